@@ -1,0 +1,1 @@
+"""contextfold: a streaming proxy that folds oversized conversations."""
