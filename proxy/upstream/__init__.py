@@ -1,0 +1,1 @@
+"""The provider behind the proxy: its address, the connection, its limits and its errors."""

@@ -1,0 +1,165 @@
+"""The connection to the upstream."""
+
+import errno
+import os
+import re
+import socket
+import ssl
+import urllib.request
+from collections.abc import AsyncIterator, Iterator
+from functools import lru_cache
+
+import aiohttp
+import httpx
+from httpx_aiohttp import AiohttpTransport
+
+from proxy.errors import ProxyError, bad_request
+from proxy.upstream.address import Address
+from proxy.upstream.headers import Headers, request_headers, response_headers
+
+__all__ = ["Upstream", "request_headers", "response_headers"]
+
+# Any other query may hold a key, so its URL is not kept.
+_CACHEABLE_QUERY = re.compile(r"(api-version=[\w-]{1,32})?")
+
+
+class Upstream:
+    """Calls the transport directly: an httpx client would add headers, a cookie jar and CPU time."""
+
+    def __init__(self, address: Address, *, connect_timeout: float, read_timeout: float) -> None:
+        self.address = address
+        self._timeout = {"connect": connect_timeout, "read": read_timeout}
+        self._cached_url = lru_cache(maxsize=128)(self._url)
+        self._proxy = _environment_proxy(address)
+        # uvicorn and llama.cpp close idle connections after 5 s, and a request sent just then would be lost.
+        limits = httpx.Limits(max_connections=None, keepalive_expiry=4 if address.is_local else 30)
+        self._transport = AiohttpTransport(limits=limits, proxy=self._proxy)
+
+    async def send(
+        self, method: str, path: str, query: str, headers: Headers, content: bytes | AsyncIterator[bytes]
+    ) -> httpx.Response:
+        """Returns once the headers have arrived. The caller reads the body and closes the response."""
+        url = self._cached_url(path, query) if _CACHEABLE_QUERY.fullmatch(query) else self._url(path, query)
+        return await self._send(method, url, headers, content, self._timeout)
+
+    async def ask(self, method: str, url: str, headers: Headers, content: bytes, seconds: float) -> httpx.Response:
+        """Like `send`, for the proxy's own questions: a URL made by `address`, and a read timeout of its own."""
+        return await self._send(method, httpx.URL(url), headers, content, {**self._timeout, "read": seconds})
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
+
+    def _url(self, path: str, query: str) -> httpx.URL:
+        try:
+            return httpx.URL(self.address.url(path, query))
+        except (httpx.InvalidURL, UnicodeError):
+            raise bad_request("The request's URL is too long or is not valid.") from None
+
+    async def _send(
+        self,
+        method: str,
+        url: httpx.URL,
+        headers: Headers,
+        content: bytes | AsyncIterator[bytes],
+        timeout: dict[str, float],
+    ) -> httpx.Response:
+        # aiohttp sets Host, and the length of a body that it has whole.
+        whole = isinstance(content, bytes)
+        sent = [
+            (name, value if value.isascii() else _as_utf8(value))
+            for name, value in headers
+            if name != b"host" and not (whole and name == b"content-length")
+        ]
+        if self.address.basic_auth and all(name.lower() != b"authorization" for name, _ in sent):
+            sent.append((b"authorization", self.address.basic_auth))
+        stream = httpx.ByteStream(content) if isinstance(content, bytes) else _Upload(content)
+        request = httpx.Request(method, url, headers=sent, stream=stream, extensions={"timeout": timeout})
+        request.headers.encoding = "utf-8"
+        if whole:
+            request.read()
+        try:
+            return await self._transport.handle_async_request(request)
+        except (httpx.TransportError, aiohttp.ClientError, OSError, ValueError) as error:
+            if isinstance(stream, _Upload) and stream.failure:
+                raise stream.failure from None
+            # The libraries' messages can quote the URL, and with it a key.
+            raise self._failure(error, timeout) from None
+
+    def _failure(self, error: Exception, timeout: dict[str, float]) -> ProxyError:
+        if isinstance(error, httpx.ReadTimeout):
+            message = f"The upstream {self.address} sent no reply within {timeout['read']:g} s."
+            return ProxyError(504, "upstream_timeout", message + " If the model needs longer, raise the read timeout.")
+        route = f" through the proxy {self._proxy.url.host}" if self._proxy else ""
+        cause = _cause(error, timeout["connect"])
+        return ProxyError(502, "upstream_unreachable", f"Cannot reach the upstream {self.address}{route}: {cause}.")
+
+
+class _Upload(httpx.AsyncByteStream):
+    """Remembers a failure of the body's source, which is not the upstream's fault."""
+
+    def __init__(self, chunks: AsyncIterator[bytes]) -> None:
+        self._chunks = chunks
+        self.failure: Exception | None = None
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        try:
+            async for chunk in self._chunks:
+                yield chunk
+        except Exception as error:
+            self.failure = error
+            raise
+
+
+def _as_utf8(value: bytes) -> bytes:
+    """aiohttp writes headers only as UTF-8, so other bytes are taken as Latin-1."""
+    try:
+        value.decode()
+    except UnicodeDecodeError:
+        return value.decode("latin-1").encode()
+    return value
+
+
+def _environment_proxy(address: Address) -> httpx.Proxy | None:
+    if address.is_local:
+        return None
+    proxies = urllib.request.getproxies()
+    url = proxies.get(address.scheme) or proxies.get("all")
+    if not url or urllib.request.proxy_bypass(address.origin.partition("://")[2]):
+        return None
+    if "://" not in url:
+        url = "http://" + url
+    if not url.lower().startswith(("http://", "https://")):
+        raise ValueError(
+            f"Only HTTP proxies are supported. Set {address.scheme.upper()}_PROXY to one, "
+            f"or add {address.host} to NO_PROXY."
+        )
+    return httpx.Proxy(url)
+
+
+def _cause(error: BaseException, connect_timeout: float) -> str:
+    for link in _chain(error):
+        if isinstance(link, httpx.TimeoutException):
+            return f"no connection within {connect_timeout:g} s"
+        if isinstance(link, aiohttp.ClientConnectorDNSError | socket.gaierror):
+            return "its host name was not found"
+        if isinstance(link, ssl.SSLCertVerificationError):
+            return "its TLS certificate is not trusted. For a private authority, set SSL_CERT_FILE"
+        if isinstance(link, ssl.SSLError):
+            return "the TLS handshake failed. If it speaks plain HTTP, begin its URL with http://"
+        if isinstance(link, aiohttp.ClientHttpProxyError):
+            return f"the proxy answered {link.status}"
+        if isinstance(link, aiohttp.ServerDisconnectedError | ConnectionResetError):
+            return "it closed the connection without a reply"
+        if isinstance(link, aiohttp.ClientResponseError):
+            return "its reply is not valid HTTP"
+        if isinstance(link, OSError) and link.errno == errno.ECONNREFUSED:
+            return "connection refused. Check that it is running, and the port"
+        if isinstance(link, OSError) and link.errno in errno.errorcode:
+            return os.strerror(link.errno or 0).lower()
+    return f"the exchange failed ({type(error).__name__})"
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__
