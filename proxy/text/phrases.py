@@ -1,0 +1,155 @@
+"""Finds the phrases of the language files in a sentence.
+
+A phrase is compiled, and searched for, only in a sentence that holds its words. To test that for all phrases at once,
+each word maps to a bit set of the phrase slots that it can fill.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property, reduce
+from operator import add, or_
+
+from proxy.text import lexicon
+from proxy.text.memo import WordMemo
+from proxy.text.scripts import SPACED
+
+_LETTER = f"[{SPACED}]"
+_BEFORE = f"(?-i:(?<!{_LETTER}))"
+_AFTER = f"(?-i:(?!{_LETTER}))"
+_SPACED_RUN = re.compile(rf"\*?{_LETTER}+\*?")
+_DIGIT = re.compile(r"\d")
+_CHECKED_SLOTS = 3
+_LONGEST_AFFIX = 14
+
+_FIGURES = {
+    "{day}": r"(?<![\d.:])(?:3[01]|[12]\d|0?[1-9])(?!\d|[:,]\d\d(?!\d\d))",
+    "{hour}": r"(?<![\d.:])(?:2[0-4]|[01]?\d)(?:[:.][0-5]\d)?(?!\d)",
+    "{year}": r"(?<!\d)(?:1[3-9]|20)\d\d(?!\d)",
+    "{n}": r"(?<!\d)\d{1,4}(?!\d)",
+}
+_MARKS = {
+    "...": r"[^.!?;。]{0,50}?",
+    "$": r"(?=\s{0,3}(?:$|[,.!?;:、。…)—–،؟।]|- ))",
+    "{Name}": r"[\"'“«„]?(?-i:[A-ZÀ-ÞА-ЯІЇЄŁŚŻİ])",
+}
+_CLAUSE_START = r"(?:^|[,;:、،(—–]|[-.)\]] )[\W\d_]{0,8}?"
+
+# One character for one, so that offsets hold in the original.
+_VARIANTS = {
+    **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},
+    **{zero + digit: 48 + digit for zero in (0x660, 0x6F0, 0x966, 0x9E6, 0xE50) for digit in range(10)},
+    **str.maketrans("’ʼёЁأإآیکıİ‐‑\u200c\xa0\u202f\u3000", "''еЕااايكiI--    "),
+}
+
+
+def simplify(text: str) -> str:
+    """Evens out spelling variants, widths and digits without moving any character."""
+    return text if text.isascii() else text.translate(_VARIANTS)
+
+
+class Phrase:
+    def __init__(self, kind: str, slots: list[str], lists: dict[str, str]) -> None:
+        self.kind = kind
+        self._slots = slots
+        self._lists = lists
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        """Matches in simplified text."""
+        source = ""
+        gap = ""
+        for slot in self._slots:
+            if slot == "^":
+                source += rf"{_CLAUSE_START}(?:{self._choice('{lead}')}[ ,、،]{{0,3}}){{0,3}}"
+            elif slot == "$":
+                source += _MARKS[slot]
+            elif slot.startswith("!"):
+                source += rf"(?! {{0,3}}{self._choice(slot[1:])})"
+            elif slot.startswith("["):
+                source += f"(?:{gap}{self._choice(slot[1:-1])})?" if gap else f"(?:{self._choice(slot[1:-1])} ?)?"
+            else:
+                source += gap + self._choice(slot)
+                gap = " {0,3}"
+        return re.compile(source, re.IGNORECASE)
+
+    def _choice(self, slot: str) -> str:
+        if slot in _FIGURES or slot in _MARKS:
+            return _FIGURES.get(slot) or _MARKS[slot]
+        groups = defaultdict(list)
+        for option in sorted(_options(slot, self._lists), key=len, reverse=True):
+            body = re.escape(option).replace("_", " ").replace(r"\*", r"[^\s,.!?;:]{0,20}")
+            edges = (bool(_SPACED_RUN.match(option[:2])), bool(_SPACED_RUN.match(option.rstrip("*")[-1:])))
+            groups[edges].append(body if option == option.lower() else f"(?-i:{body})")
+        choices = [
+            f"{_BEFORE if before else ''}(?:{'|'.join(bodies)}){_AFTER if after else ''}"
+            for (before, after), bodies in groups.items()
+        ]
+        return f"(?:{'|'.join(choices) or '(?!)'})"
+
+
+def _options(slot: str, lists: dict[str, str]) -> list[str]:
+    options = []
+    for option in slot.split("/"):
+        options += simplify(lists.get(option[1:-1], "")).split() if option.startswith("{") else [option]
+    return options
+
+
+def _key(option: str) -> str:
+    """What a sentence must hold for the option to match: a word, an affix, or up to two other characters."""
+    option = option.lower()
+    if _SPACED_RUN.fullmatch(option):
+        return option
+    return max(_SPACED_RUN.findall(option), key=len, default="") or option.strip("*_")[:2].rstrip("*_")
+
+
+class _Index:
+    def __init__(self) -> None:
+        self.phrases: list[Phrase] = []
+        fills: list[tuple[dict[str, str], dict[str, list[tuple[int, int]]]]] = []
+        for language in lexicon.languages():
+            places = defaultdict(list)
+            for kind, block in language.phrases.items():
+                for line in simplify(block).replace("\n", "|").split("|"):
+                    if slots := line.split():
+                        required = [slot for slot in slots if slot[0] not in "^![" and slot not in _MARKS]
+                        for rank in range(_CHECKED_SLOTS):
+                            # Slots are reused when there are too few, and the last is often the most telling.
+                            slot = required[-1 if rank >= min(len(required), _CHECKED_SLOTS) - 1 else rank]
+                            places[slot].append((rank, len(self.phrases)))
+                        self.phrases.append(Phrase(kind, slots, language.lists))
+            fills.append((language.lists, places))
+        self.bits: dict[str, int] = {}
+        for lists, slot_places in fills:
+            for slot, spots in slot_places.items():
+                bits = sum(1 << (rank * len(self.phrases) + number) for rank, number in spots)
+                for key in ["0"] if slot in _FIGURES else map(_key, _options(slot, lists)):
+                    self.bits[key] = self.bits.get(key, 0) | bits
+        self.bits_of_word = WordMemo(self._word_bits, 60_000).__getitem__
+
+    def _word_bits(self, word: str) -> int:
+        word = word.lower()
+        keys = ["0"] if _DIGIT.search(word) else []
+        for run in _SPACED_RUN.findall(word.replace("*", " ")):
+            keys.append(run)
+            for size in range(2, min(len(run), _LONGEST_AFFIX) + 1):
+                keys += (run[:size] + "*", "*" + run[-size:])
+        rest = _SPACED_RUN.sub("", word)
+        keys += rest
+        keys += map(add, rest, rest[1:])
+        return reduce(or_, filter(None, map(self.bits.get, set(keys))), 0)
+
+
+_index = cache(_Index)
+
+
+def candidates(sentence: str) -> Iterator[Phrase]:
+    """The phrases whose words are all in a simplified sentence."""
+    index = _index()
+    bits = reduce(or_, filter(None, map(index.bits_of_word, sentence.split())), 0)
+    count = len(index.phrases)
+    bits &= (bits >> count) & (bits >> 2 * count)
+    while bits:
+        number = bits.bit_length() - 1
+        bits ^= 1 << number
+        yield index.phrases[number]
