@@ -28,7 +28,7 @@ class Upstream:
 
     def __init__(self, address: Address, *, connect_timeout: float, read_timeout: float) -> None:
         self.address = address
-        self._timeout = {"connect": connect_timeout, "read": read_timeout}
+        self._waits = {"connect": connect_timeout, "read": read_timeout}
         self._cached_url = lru_cache(maxsize=128)(self._url)
         self._proxy = _environment_proxy(address)
         # uvicorn and llama.cpp close idle connections after 5 s, and a request sent just then would be lost.
@@ -40,11 +40,11 @@ class Upstream:
     ) -> httpx.Response:
         """Returns once the headers have arrived. The caller reads the body and closes the response."""
         url = self._cached_url(path, query) if _CACHEABLE_QUERY.fullmatch(query) else self._url(path, query)
-        return await self._send(method, url, headers, content, self._timeout)
+        return await self._send(method, url, headers, content, self._waits)
 
     async def ask(self, method: str, url: str, headers: Headers, content: bytes, seconds: float) -> httpx.Response:
         """Like `send`, for the proxy's own questions: a URL made by `address`, and a read timeout of its own."""
-        return await self._send(method, httpx.URL(url), headers, content, {**self._timeout, "read": seconds})
+        return await self._send(method, httpx.URL(url), headers, content, {**self._waits, "read": seconds})
 
     async def aclose(self) -> None:
         await self._transport.aclose()
@@ -61,7 +61,7 @@ class Upstream:
         url: httpx.URL,
         headers: Headers,
         content: bytes | AsyncIterator[bytes],
-        timeout: dict[str, float],
+        waits: dict[str, float],
     ) -> httpx.Response:
         # aiohttp sets Host, and the length of a body that it has whole.
         whole = isinstance(content, bytes)
@@ -73,7 +73,7 @@ class Upstream:
         if self.address.basic_auth and all(name.lower() != b"authorization" for name, _ in sent):
             sent.append((b"authorization", self.address.basic_auth))
         stream = httpx.ByteStream(content) if isinstance(content, bytes) else _Upload(content)
-        request = httpx.Request(method, url, headers=sent, stream=stream, extensions={"timeout": timeout})
+        request = httpx.Request(method, url, headers=sent, stream=stream, extensions={"timeout": waits})
         request.headers.encoding = "utf-8"
         if whole:
             request.read()
@@ -83,14 +83,14 @@ class Upstream:
             if isinstance(stream, _Upload) and stream.failure:
                 raise stream.failure from None
             # The libraries' messages can quote the URL, and with it a key.
-            raise self._failure(error, timeout) from None
+            raise self._failure(error, waits) from None
 
-    def _failure(self, error: Exception, timeout: dict[str, float]) -> ProxyError:
+    def _failure(self, error: Exception, waits: dict[str, float]) -> ProxyError:
         if isinstance(error, httpx.ReadTimeout):
-            message = f"The upstream {self.address} sent no reply within {timeout['read']:g} s."
+            message = f"The upstream {self.address} sent no reply within {waits['read']:g} s."
             return ProxyError(504, "upstream_timeout", message + " If the model needs longer, raise the read timeout.")
         route = f" through the proxy {self._proxy.url.host}" if self._proxy else ""
-        cause = _cause(error, timeout["connect"])
+        cause = _cause(error, waits["connect"])
         return ProxyError(502, "upstream_unreachable", f"Cannot reach the upstream {self.address}{route}: {cause}.")
 
 

@@ -23,7 +23,8 @@ T = TypeVar("T")
 
 HOSTED_SECONDS = 3600.0
 LOCAL_SECONDS = 30.0
-UNSURE_SECONDS = 5.0
+HOSTED_UNSURE_SECONDS = 30.0
+LOCAL_UNSURE_SECONDS = 5.0
 DESCRIBE_SECONDS = 2.8
 _MAX_NAME = 512
 _LOAD_ON_DEMAND = (OLLAMA, LLAMA_CPP, LM_STUDIO)
@@ -134,7 +135,7 @@ class Discovery:
             window, expires, unsure = None, 0, True
         if unsure:
             # An outage or an unloaded model does not change the window last seen.
-            window, expires = self.known(model, tenant) or window, monotonic() + UNSURE_SECONDS
+            window, expires = self.known(model, tenant) or window, self._expiry(unsure=True)
         answer = self._answers[tenant, model] = _Answer(window, expires, unsure, hard)
         return answer
 
@@ -157,7 +158,7 @@ class Discovery:
 
     async def _survey(self, model: str, tenant: str, credentials: Headers, hard: bool) -> tuple[Survey, float]:
         if self._states_no_windows:
-            return Survey(), monotonic() + HOSTED_SECONDS
+            return Survey(), self._expiry(unsure=False)
         if cached := self._surveys.get(tenant):
             survey, expires = cached
             may_have_loaded = survey.listing.server in _LOAD_ON_DEMAND and not survey.listing.window(model)
@@ -167,8 +168,7 @@ class Discovery:
 
     async def _survey_anew(self, tenant: str, credentials: Headers) -> tuple[Survey, float]:
         survey = await self._ask(credentials)
-        lifetime = LOCAL_SECONDS if self._address.is_local or self.server else HOSTED_SECONDS
-        entry = self._surveys[tenant] = survey, monotonic() + (UNSURE_SECONDS if survey.failed else lifetime)
+        entry = self._surveys[tenant] = survey, self._expiry(unsure=survey.failed)
         return entry
 
     async def _ask(self, credentials: Headers) -> Survey:
@@ -176,3 +176,9 @@ class Discovery:
         if survey.listing.server or (survey.listing.models and not survey.failed):
             self.server = survey.listing.server
         return survey
+
+    def _expiry(self, *, unsure: bool) -> float:
+        # People restart their own servers with other windows.
+        if self._address.is_local or self.server:
+            return monotonic() + (LOCAL_UNSURE_SECONDS if unsure else LOCAL_SECONDS)
+        return monotonic() + (HOSTED_UNSURE_SECONDS if unsure else HOSTED_SECONDS)

@@ -51,7 +51,9 @@ _WINDOW = _patterns(
     r"tokens > # maximum",
     r"# maximum context length",
     rf"(?:{_CONTEXT}|maximum (?:prompt|input|model) length)(?: is| of only| of|:)? \(?#",
-    r"(?:tokens allowed|maximum allowed(?: input)? length|limit)(?: is| of|:)? \(?#(?! (?:char|byte))",
+    r"(?:tokens allowed|maximum allowed(?: input)? length)(?: is| of|:)? \(?#",
+    # Not in brackets: MiniMax puts its error code there.
+    r"limit(?: is| of|:)? #(?! (?:char|byte))",
     r"input length should be \[\d+, ?#\]",
     r"max_new_tokens must be <= #",
 )
@@ -160,5 +162,5 @@ def _strings(value: object, depth: int = 0) -> Iterator[str]:
         for name in ("n_ctx", "n_prompt_tokens"):
             if isinstance(value.get(name), int):
                 yield f"{name}: {value[name]}"
-        for name in (*_TEXT_FIELDS, "response", "base_resp"):
+        for name in (*_TEXT_FIELDS, "response", "choices", "base_resp"):
             yield from _strings(value.get(name), depth + 1)
