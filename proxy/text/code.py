@@ -12,16 +12,17 @@ _CODE_LIKE = re.compile(r"[_.\\]|::|^/|/.*/|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z]
 _NOISE = re.compile(
     r"[\d_.:/\\-]++(?:[A-Za-z]{0,7}|T[\d.-]++Z?)|(?:0x)?[\da-fA-F-]{7,}+|0x\w+|(?:\w\.)+\w|[\d.]+e-?\d+|\d+x\d+"
 )
+_BASE64 = re.compile(r"(?<![A-Za-z\d+/])[A-Za-z\d+/]{44,}")
 _CLASS_CHANGE = re.compile(r"[a-z][A-Z\d]|\d[A-Za-z]")
 _ESCAPES = re.compile(r"\x1b\[[\d;]{0,20}[A-Za-z]")
 _URL_SCHEME = re.compile(r"\b[a-z]{2,8}://")
 
 # Matched against lower-cased output to find the few lines worth a closer look.
 _HINTS = (
-    "err", "fail", "exception", "fatal", "panic", "traceback", "not found", "no such", "denied", "critical", "cannot ",
-    "fault", "not ok", "\ne  ", "timed out", "refused", "conflict", "killed", "undefined ref", "not recognized",
-    "could not", "aborted", "no module", "✗", "✕", "×",
-)  # fmt: skip
+    b"err|fail|exception|fatal|panic|traceback|not found|no such|denied|critical|cannot |n fault|not ok|\ne  |timed out"
+    b"|refused|conflict|killed|undefined ref|not recognized|could not|aborted|no module|\0"
+).split(b"|")
+_FAILURE_MARK = re.compile("[✗✕×]")
 _SOURCE = re.compile(
     r"\s*+(?:(?:\S{1,200}?[:-])?\d+[:\t|→-]|\d+ +\|?)?[+>-]?\s*+"
     r"(?:(?:raise|except|throw|catch|return|if|elif|else|def|class|import|from|assert|with|const|let|var|case)\b"
@@ -34,7 +35,8 @@ _TROUBLE = re.compile(
     r"|\berror (?:TS|CS|C|MSB)\d+|^\s*+\d+:\d+\s+error\s|^npm (?:ERR!|error)|\*\*\* .*Error \d|\bpanicked at\b"
     r"|(?<![\w.'\"`=(])(?:ERROR|FATAL|CRITICAL|FAILED|FAIL|FAILURE)(?![\w'\"`,)(]|\s*=|:? 0\b)"
     r"|level\"?[=:] ?\"?(?:error|fatal)\b|\[(?:error|fatal)\]|^\s*+not ok \d|^\s*+[✗✕×] |^CONFLICT \("
-    r"|(?<![\w.])[1-9]\d* (?:tests? )?(?:failed|failing|errors?(?= in | generated|[.,]|$))\b|\b(?:[Ff]ailures|Errors): [1-9]"
+    r"|(?<![\w.])[1-9]\d* (?:tests? )?(?:failed|failing|errors?(?= in | generated|[.,]|$))\b"
+    r"|\b(?:[Ff]ailures|Errors): [1-9]"
     r"|command not found|: not found$|No such file or directory|: No such file|Permission denied|Segmentation fault"
     r"|Connection refused|is not recognized as|undefined reference to|: No module named|^Killed$|^Aborted\b"
     r"|^[\w./-]+: cannot |^(?:Failed to|Could not|Cannot) \w|^(?:Build|Compilation|Command) (?:failed|timed out)"
@@ -46,7 +48,7 @@ _EXIT_CODE = re.compile(
     r"<(?:return_?code|exit_?code)>\s*(-?\d+)"
     r"|^[ \t\[(<]{0,8}(?:error: )?(?:the )?(?:(?:process|command|program|script) )?"
     r"(?:(?:exited|finished|failed|completed|terminated|returned) (?:with )?(?:non-zero )?(?:exit |return )?"
-    r"(?:code|status)|exit[ _]?(?:code|status)|return[ _]?code)[:= ]{1,3}(-?\d+)(?=[\s\]).,>:]|$)"
+    r"(?:code|status)|exit[ _]?(?:code|status)|return[ _]?code)(?:: {0,2}|[= ])(-?\d+)(?=[\s\]).,>:]|$)"
     r"|[\"'](?:exit_?code|return_?code|exit_status)[\"']: ?(-?\d+)",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -61,7 +63,7 @@ def identifiers(text: str) -> list[str]:
 
 
 def _names(word: str) -> tuple[str, ...]:
-    if len(word) < 5:
+    if len(word) < 5 or _is_base64(word):
         return ()
     if "\x1b" in word:
         word = _ESCAPES.sub(" ", word)
@@ -71,6 +73,11 @@ def _names(word: str) -> tuple[str, ...]:
         word = word.replace("\\n", " ").replace("\\t", " ")
     word = word.replace("</", " ")
     return tuple(name for name in _CANDIDATE.findall(word) if 5 <= len(name) <= 120 and _is_name(name, word))
+
+
+def _is_base64(word: str) -> bool:
+    run = _BASE64.search(word)
+    return run is not None and sum(map(str.isupper, run[0])) * 4 > len(run[0]) and not run[0].isalpha()
 
 
 def _is_name(name: str, word: str) -> bool:
@@ -91,17 +98,17 @@ _names_in_word = WordMemo(_names).__getitem__
 
 def trouble_lines(text: str) -> list[tuple[int, int]]:
     """The lines of a tool's output that report an error or a failure."""
-    # One byte per character keeps the offsets; lower-casing a str does not.
-    lowered = b"\n" + text.encode("ascii", "replace").lower()
-    starts = set()
+    # Unlike lower-casing the text itself, this keeps every offset. Failure marks become the hint "\0".
+    plain = text if text.isascii() else _FAILURE_MARK.sub("\0", text)
+    lowered = plain.encode("ascii", "replace").lower()
+    starts = {0}
     for hint in _HINTS:
-        haystack, needle, shift = (lowered, hint.encode(), 1) if hint.isascii() else (text, hint, 0)
-        at = haystack.find(needle)  # type: ignore[arg-type]
+        at = lowered.find(hint)
         while at >= 0:
-            inside = at - shift + len(hint) - 1
-            starts.add(text.rfind("\n", 0, inside) + 1)
-            end = text.find("\n", inside)
-            at = haystack.find(needle, end + shift) if end >= 0 else -1  # type: ignore[arg-type]
+            inside = at + len(hint) - 1
+            starts.add(lowered.rfind(b"\n", 0, inside) + 1)
+            end = lowered.find(b"\n", inside)
+            at = lowered.find(hint, end) if end >= 0 else -1
     spans = []
     for start in sorted(starts):
         end = text.find("\n", start)

@@ -29,6 +29,8 @@ _Found = tuple[int, int, Cue]
 
 _LONGEST_SENTENCE = 1000
 _LONGEST_VALUE = 60
+# Longer tokens are encoded data, which nobody quotes.
+_LONGEST_CODE = 128
 _PHRASE_CUES = {"rule": Cue.RULE, "command": Cue.RULE, "correction": Cue.CORRECTION}
 
 _DIGIT = re.compile(r"[0-9]")
@@ -36,7 +38,7 @@ _ADDRESS_HINT = re.compile(r"[@/\\]|\.\w")
 _LIST_NUMBER = re.compile(r"[#* ]{0,6}\d{1,2}[.)、](?!\d)")
 _QUESTION_MARK = re.compile(r"[?؟\u037e՞፧]\W{0,8}$|^\W{0,3}¿")
 _CASED_WORD = re.compile(
-    rf"(?<![{CASED}\d_])[^\W\d_a-zа-я\u0530-\u1dff\u1f00-\U0010ffff][{CASED}\d]*+(?:[-'&][{CASED}]{{2,}}+)*+"
+    rf"(?<![{CASED}\d_])[^\W\d_a-zа-я\u0530-\u1dff\u1f00-\U0010ffff][{CASED}\d]*+(?:(?:[-&]|'(?=[A-Z]))[{CASED}]++)*+"
 )
 _TITLE = re.compile(r"[「『《〈【“«\"]([^\n「『《〈【“«」』》〉】”»\"]{2,60})[」』》〉】”»\"]")
 _OPENING = re.compile(r"^[\W\d_]*$|[:|][\W_]*$|[\"“(]$")
@@ -97,9 +99,10 @@ def _read(sentence: str) -> tuple[int, list[_Found]]:
     for phrase in phrases.candidates(sentence):
         if phrase.kind == "date":
             dates += map(re.Match.span, phrase.pattern.finditer(sentence))
+        elif phrase.kind == "command" and _QUESTION_MARK.search(sentence):
+            continue
         elif (cue := _PHRASE_CUES.get(phrase.kind)) and not cues & cue.value and phrase.pattern.search(sentence):
-            if phrase.kind != "command" or not _QUESTION_MARK.search(sentence):
-                cues |= cue.value
+            cues |= cue.value
     found = _values_in(sentence, dates)
     for _, _, cue in found:
         cues |= cue.value
@@ -140,6 +143,7 @@ def _codes_and_numbers(sentence: str) -> list[_Found]:
     ]
     if codes:
         numbers = list(figures.number().finditer(_blanked(sentence, codes)))
+        codes = [(left, right) for left, right in codes if right - left <= _LONGEST_CODE]
     return [(left, right, Cue.CODE) for left, right in codes] + [(*match.span(), Cue.NUMBER) for match in numbers]
 
 

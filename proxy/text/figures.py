@@ -41,7 +41,7 @@ _PLAIN_FIGURE = re.compile(
     rf"\d+(?:\.\d+)?(?:[-x]\d{{1,3}}(?:\.\d+)?)?(?:[^\W\d]{{1,7}}|(?:-[^\W\d]+)*)|{_YEAR}-{_YEAR}|\d{{1,3}}(?:\.\d{{3}})+"
     r"|[a-z]+-\d{4}s|\d\d?h\d\d"
 )
-_SERIAL = re.compile(rf"(?!{_YEAR}$)\d{{4,}}|\d{{1,4}}[A-FH-J]")
+_SERIAL = re.compile(rf"(?!{_YEAR}$)\d{{4,}}|\d{{1,4}}[A-FH-J]|\d+-[A-Z]+|\d{{3,}}[A-Z]{{2,}}")
 
 
 def is_code(token: str) -> bool:
@@ -57,5 +57,6 @@ def number() -> re.Pattern[str]:
     dense = "|".join(unit for unit in units if unit[-1] >= "\u0e00") or "(?!)"
     return re.compile(
         r"(?P<currency>[$€£¥₹₽₩₺₴] ?|(?:USD|EUR|GBP|CHF|Rp|R\$) ?)?\d++(?:[.,/-]\d++| 000)*+"
-        rf"(?:(?P<unit> ?[%$€£¥₹₽₩₺₴₫]| ?°[CF]?|[ -]?(?:(?:{spaced})(?!{_WORD})|(?:{dense}){{1,2}}))|[{CASED}]{{1,7}}\b)?"
+        rf"(?:(?P<unit> ?[%$€£¥₹₽₩₺₴₫]| ?°[CF]?"
+        rf"|[ -]?(?:(?:{spaced})(?!{_WORD})|(?:{dense}){{1,2}}))|[{CASED}]{{1,7}}\b)?"
     )

@@ -7,7 +7,7 @@ from itertools import chain
 from operator import add
 from zlib import crc32
 
-import regex
+import regex  # type: ignore[import-untyped, unused-ignore]
 import Stemmer  # type: ignore[import-not-found]
 
 from proxy.text import lexicon
@@ -57,8 +57,11 @@ def _analyse(raw: str) -> tuple[int, ...]:
 
 
 def _token_ids(token: str) -> list[int]:
-    if token.isalpha() and token[1:].islower():
+    if token.isalpha() and token[1:] == token[1:].lower():
         return list(_ids_of_part(token.casefold()))
+    if len(token) > 1 and token.isalpha() and token.isupper() and token.casefold() in _stop_words():
+        # "US", "IT" and "LA" are names.
+        return [crc32(token.casefold().encode())]
     pieces = _JOINER.split(token)
     ids: list[int] = []
     for piece in pieces:
