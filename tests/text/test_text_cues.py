@@ -8,7 +8,8 @@ LANGUAGES = {
     "en": (
         "From now on, be terse|Never use tabs|Always answer in French|Sam: do not change these|- Call me Sam"
         "|Remember that the port is fixed|Please don’t touch the tests|Answer only in JSON|You must cite sources"
-        "|One more thing, never deploy on a whim|Could you always add a summary?|I'm allergic to nuts",
+        "|One more thing, never deploy on a whim|Could you always add a summary?|I'm allergic to nuts"
+        "|Fix the bug but don't add dependencies|All prices should be in euros|I prefer short answers",
         "I always loved painting|I don't know|Never thought of that|Don't worry|Always happy to help"
         "|Remember that trip we took?|You must be tired|Don't you like it?|We may march on|A well-known face",
         "Actually it is blue|Correction: two beds|I meant the other one|It was moved to Leeds|We rescheduled"
@@ -181,7 +182,8 @@ def test_questions(text):
 
 
 FIGURES = {
-    Cue.DATE: "Oct 14th|May 5, 2027|the 21st|2027-01-05|14.10.|14.10.2027|10/14/27|14:30|3pm|next Friday|on 5 may",
+    Cue.DATE: "Oct 14th|May 5, 2027|the 21st|2027-01-05|14.10.|14.10.2027|10/14/27|14:30|3pm|next Friday|on 5 may"
+    "|on 3/14|Tuesday at 4",
     Cue.CODE: "LEAF-7|КЛЁН-42|K9|v2.3.1|884213|4821|+44 20 7946 0958|555-0142|sam@example.org|10.0.0.12"
     "|https://example.org/a?b=1|src/app/main.py|/var/log/app|7XK2P|4821-B",
     Cue.NUMBER: "10th|$4500|4500 euros|1,250.50|12 kg|15%|1999|3.14|5000元|3-day|1990s",
