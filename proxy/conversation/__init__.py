@@ -1,0 +1,1 @@
+"""A request's history in a form that is the same for every API."""

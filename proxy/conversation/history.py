@@ -1,0 +1,85 @@
+"""The history of a request: its items, the units that they form, and a running hash."""
+
+import hashlib
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+
+from proxy.conversation.items import Call, Item, Kind
+
+
+class Conversation:
+    """A *position* counts the items other than system messages, which clients rewrite from turn to turn.
+
+    A *unit* is a range of positions that is never cut: a message, or a model step with its results.
+    """
+
+    def __init__(self, sent: Sequence[Item]) -> None:
+        self.sent = sent
+        self.sources = [index for index, item in enumerate(sent) if item.kind is not Kind.SYSTEM]
+        self.items = [sent[index] for index in self.sources]
+        self.system = [index for index, item in enumerate(sent) if item.kind is Kind.SYSTEM]
+        self.system_tokens = sum(sent[index].tokens for index in self.system)
+        self._tokens_before = [0, *accumulate([item.tokens for item in self.items])]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def tokens(self, start: int = 0, end: int | None = None) -> int:
+        return self._tokens_before[-1 if end is None else end] - self._tokens_before[start]
+
+    @cached_property
+    def keys(self) -> list[bytes]:
+        """`keys[n]` names the first n items."""
+        keys, sha256 = [b""], hashlib.sha256
+        for item in self.items:
+            keys.append(sha256(keys[-1] + item.fingerprint).digest())
+        return keys
+
+    @cached_property
+    def unit_starts(self) -> list[int]:
+        starts: list[int] = []
+        callers: dict[str, int] = {}
+        in_step = reasoned = False
+        for position, item in enumerate(self.items):
+            if item.kind is Kind.RESULT and starts:
+                # Whatever stands between a call and its result joins their unit.
+                while starts[-1] > callers.get(item.answers or "", position):
+                    starts.pop()
+                in_step = reasoned = False
+                continue
+            if not (in_step and (item.kind is Kind.MODEL or (item.kind is Kind.OTHER and reasoned))):
+                starts.append(position)
+                in_step, reasoned = item.kind is Kind.MODEL, False
+            reasoned |= item.reasoning
+            for call in item.calls:
+                callers[call.id] = position
+        return starts
+
+    def unit_at(self, position: int) -> range:
+        starts = self.unit_starts
+        after = bisect_right(starts, position)
+        return range(starts[after - 1], starts[after] if after < len(starts) else len(self.items))
+
+    def call_of(self, position: int) -> Call | None:
+        """The call that the result at this position answers."""
+        wanted = self.items[position].answers
+        earlier = range(position - 1, self.unit_at(position).start - 1, -1)
+        return next((call for at in earlier for call in self.items[at].calls if call.id == wanted), None)
+
+    @cached_property
+    def newest(self) -> int:
+        """The position of the newest turn. Items such as a compaction trigger may follow it."""
+        spoken = (at for at in reversed(range(len(self.items))) if self.items[at].kind is not Kind.OTHER)
+        return next(spoken, len(self.items) - 1)
+
+    @cached_property
+    def request(self) -> int | None:
+        """The position of the user's current request."""
+        return next((at for at in reversed(range(len(self.items))) if is_typed(self.items[at])), None)
+
+
+def is_typed(item: Item) -> bool:
+    """Whether these are the user's own words."""
+    return item.kind is Kind.USER and not item.generated and bool(item.text)

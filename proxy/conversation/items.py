@@ -1,0 +1,89 @@
+"""One chat message or Responses item, as the model reads it."""
+
+import enum
+import functools
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+
+
+class Kind(enum.Enum):
+    SYSTEM = "system"
+    USER = "user"
+    MODEL = "assistant"
+    RESULT = "tool"
+    OTHER = "other"
+
+
+class Keep(enum.IntEnum):
+    """Whether an item is still sent as it is once the history around it is folded."""
+
+    NO = 0
+    IF_ROOM = 1  # a type that we do not know
+    ALWAYS = 2  # it changes tools or configuration, or stands for history that we cannot read
+
+
+class Call(NamedTuple):
+    id: str
+    name: str
+    arguments: dict[str, str]
+    tokens: int
+
+    @property
+    def text(self) -> str:
+        if len(self.arguments) == 1:
+            return f"{self.name}: {next(iter(self.arguments.values()))}"
+        return f"{self.name}: " + "\n".join(f"{key}={value}" for key, value in self.arguments.items())
+
+
+@dataclass(slots=True, eq=False)
+class Item:
+    """Read once and then shared between requests, so never changed."""
+
+    kind: Kind
+    fingerprint: bytes
+    text: str = ""
+    tokens: int = 0  # all of it: text, calls, images, reasoning and framing
+    text_tokens: int = 0
+    skill_tokens: int = 0
+    tool_tokens: int = 0  # declarations that the item carries
+    mcp_tokens: int = 0
+    calls: tuple[Call, ...] = ()
+    answers: str | None = None  # the id of the call that this is the result of
+    attachments: tuple[str, ...] = ()  # "image", "audio" or "file" for each part that is not text
+    keep: Keep = Keep.NO
+    opaque: bool = False  # its true size cannot be known
+    editable: bool = False  # its text can be replaced or added to
+    reasoning: bool = False  # a reasoning item, which the items after it need
+    generated: bool = False  # sent in the user's role, but written by the client program
+    hosted: bool = False  # a call that the provider ran: its text is the output
+    memo: dict[Hashable, Any] = field(default_factory=dict)
+
+    @property
+    def from_tool(self) -> bool:
+        return self.kind is Kind.RESULT or self.hosted
+
+
+Rest = ParamSpec("Rest")
+Value = TypeVar("Value")
+
+
+def per_item(work: Callable[Concatenate[Item, Rest], Value]) -> Callable[Concatenate[Item, Rest], Value]:
+    """Keeps a result with its item, so that a turn pays only for its new text. Arguments go by position."""
+
+    @functools.wraps(work)
+    def remembered(item: Item, /, *args: Rest.args, **kwargs: Rest.kwargs) -> Value:
+        key = (work, *args)
+        if key not in item.memo:
+            item.memo[key] = work(item, *args, **kwargs)
+        value: Value = item.memo[key]
+        return value
+
+    return remembered
+
+
+@per_item
+def transcript(item: Item) -> str:
+    """What is searched and quoted: the text, then the calls, then a mark for each attachment."""
+    parts = [item.text, *(call.text for call in item.calls), *(f"({kind} not shown)" for kind in item.attachments)]
+    return "\n".join(filter(None, parts))

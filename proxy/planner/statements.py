@@ -1,0 +1,126 @@
+"""Sentences that give a rule, a value or a correction, and which of them correct which."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from proxy.conversation.history import is_typed
+from proxy.conversation.items import Item, Kind, per_item
+from proxy.conversation.layout import Span
+from proxy.text.cues import Cue, marked_sentences, values
+from proxy.text.terms import term_ids
+
+FIGURES = Cue.DATE | Cue.CODE | Cue.NUMBER
+# Of the assistant's text, only so much is read, shortest messages first: long answers rarely hold a lone fact.
+_OTHERS_CHARS = 60_000
+_MAX_CORRECTIONS = 200
+_MAX_CANDIDATES = 50
+
+
+class Statement(NamedTuple):
+    span: Span
+    cues: Cue
+    values: tuple[str, ...]
+    topic: frozenset[int]  # its search terms, less those of its values
+    by_user: bool
+
+
+class Correction(NamedTuple):
+    span: Span
+    of: Span
+    stale: tuple[str, ...]
+
+
+@per_item
+def _marked(item: Item) -> list[tuple[int, int, Cue, tuple[str, ...], frozenset[int]]]:
+    return [
+        (start, end, cues, found, frozenset(term_ids(item.text[start:end])).difference(term_ids(" ".join(found))))
+        for start, end, cues, found in marked_sentences(item.text)
+    ]
+
+
+@per_item
+def named(item: Item) -> list[str]:
+    return values(item.text)
+
+
+class Statements:
+    """Tool output is never read here, so it cannot become a rule."""
+
+    def __init__(self, items: Sequence[Item]) -> None:
+        self._items = items
+        self.examined = sorted([*(at for at, item in enumerate(items) if is_typed(item)), *_short_answers(items)])
+        self.all = [
+            Statement(Span(at, start, end), cues, found, topic, items[at].kind is Kind.USER)
+            for at in self.examined
+            for start, end, cues, found, topic in _marked(items[at])
+        ]
+        corrections = [*self._restated(), *self._corrected()]
+        self._by_position: dict[int, list[Correction]] = defaultdict(list)
+        self.stale: dict[str, Span] = {}
+        for correction in sorted(corrections):
+            self._by_position[correction.of.position].append(correction)
+        for correction in sorted(corrections)[-_MAX_CORRECTIONS:]:
+            self.stale |= dict.fromkeys(correction.stale, correction.span)
+
+    def corrections_of(self, span: Span, text: str) -> list[Span]:
+        """What must come with this text. An echo of an old value, by anyone, needs the correction too."""
+        nearby = self._by_position.get(span.position, ())
+        direct = [c.span for c in nearby if c.of.start < span.end and span.start < c.of.end]
+        return direct + [fix for value, fix in self.stale.items() if value in text and fix > span]
+
+    def _restated(self) -> Iterator[Correction]:
+        """The user's same words with another value."""
+        latest: dict[frozenset[int], Statement] = {}
+        for statement in reversed(self.all):
+            if statement.by_user and statement.values and statement.topic:
+                last = latest.setdefault(statement.topic, statement)
+                if last.values != statement.values:
+                    yield _correction(last, statement.span, statement.values)
+
+    def _corrected(self) -> Iterator[Correction]:
+        holders: dict[int | str, list[Statement]] = defaultdict(list)
+        last_of_kind: dict[Cue, Statement] = {}
+        for statement in self.all:
+            keys: list[int | str] = [*statement.topic, *statement.values]
+            kinds = [kind for kind in (Cue.DATE, Cue.CODE, Cue.NUMBER) if kind in statement.cues]
+            if Cue.CORRECTION in statement.cues:
+                targets = _closest(statement, [other for key in keys for other in holders[key][-_MAX_CANDIDATES:]])
+                targets = targets or [last_of_kind[kind] for kind in kinds if kind in last_of_kind]
+                yield from (_correction(statement, target.span, target.values) for target in targets)
+                if statement.by_user and not targets:
+                    yield from self._of_previous_message(statement)
+            for key in keys:
+                holders[key].append(statement)
+            if statement.by_user:
+                last_of_kind |= dict.fromkeys(kinds, statement)
+
+    def _of_previous_message(self, fix: Statement) -> Iterator[Correction]:
+        """With no figure to go by, as in "Actually, her name is Ana", it is about what was just said."""
+        for at in range(max(fix.span.position - 2, 0), fix.span.position):
+            yield _correction(fix, Span(at, 0, len(self._items[at].text)), ())
+
+
+def _correction(fix: Statement, of: Span, old_values: tuple[str, ...]) -> Correction:
+    # A figure of one or two characters would be found in any text.
+    return Correction(fix.span, of, tuple(value for value in old_values if len(value) > 2))
+
+
+def _closest(fix: Statement, candidates: list[Statement]) -> list[Statement]:
+    """The earlier statements that share most words with a correction, where the two can be about one thing."""
+    shared: dict[Statement, int] = defaultdict(int)
+    for other in candidates:
+        if other.cues & fix.cues & FIGURES or (not fix.cues & FIGURES and fix.by_user):
+            shared[other] += 1
+    needed = max(max(shared.values(), default=0), 1 if fix.cues & FIGURES else 2)
+    closest = sorted((other for other, count in shared.items() if count >= needed), key=lambda other: other.span)
+    return closest[-3:]
+
+
+def _short_answers(items: Sequence[Item]) -> Iterator[int]:
+    room = _OTHERS_CHARS
+    answers = (at for at, item in enumerate(items) if item.kind is Kind.MODEL and not item.hosted)
+    for size, back in sorted((len(items[at].text), -at) for at in answers):
+        if (room := room - size) < 0:
+            return
+        yield -back

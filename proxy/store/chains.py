@@ -1,0 +1,101 @@
+"""Histories that the upstream keeps behind `previous_response_id`, recorded as they pass."""
+
+import json
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cachetools import LRUCache
+from sqlalchemy import Connection, delete, select
+
+from proxy.store.database import Database, upsert
+from proxy.store.scope import Scope
+from proxy.store.tables import chain_items, chain_links
+from proxy.wire.api import content_hash
+from proxy.wire.body import Json, serialise
+
+_HASH_BYTES = 32
+
+
+@dataclass(frozen=True)
+class Chain:
+    entries: Sequence[Json]
+    conversation: str
+    rewritten: bool  # the upstream holds our rewrite of it, so it must be sent as plain input from now on
+    size: int
+
+
+class Chains:
+    def __init__(self, database: Database, cache_bytes: int) -> None:
+        self._database = database
+        self._recent = LRUCache[tuple[str, str], Chain](cache_bytes, lambda chain: min(chain.size, cache_bytes))
+        self._lock = threading.Lock()
+
+    def find(self, owner: str, response_id: str) -> Chain | None:
+        """None unless every link back to the first is recorded."""
+        with self._lock:
+            chain = self._recent.get((owner, response_id))
+        return chain or self._database.attempt(lambda connection: _load(connection, owner, response_id))
+
+    def remember(self, owner: str, response_id: str, chain: Chain) -> None:
+        """At once and in memory, since the next request may come before `record` has written it."""
+        with self._lock:
+            self._recent[owner, response_id] = chain
+
+    def record(
+        self, scope: Scope, response_id: str, parent_id: str | None, added: Sequence[Json], rewritten: bool
+    ) -> None:
+        """Items are stored by content, so a client that resends its whole history adds only what is new."""
+        hashes = [content_hash(entry) for entry in added]
+        common = {**scope._asdict(), "used": time.time()}
+        link = {"response_id": response_id, "parent_id": parent_id, "items": b"".join(hashes), "rewritten": rewritten}
+
+        def write(connection: Connection) -> None:
+            held = set(connection.scalars(select(chain_items.c.hash).filter_by(**scope._asdict())))
+            new = {key: entry for key, entry in zip(hashes, added, strict=True) if key not in held}
+            upsert(connection, chain_items, [{**common, "hash": key, "payload": serialise(new[key])} for key in new])
+            upsert(connection, chain_links, [common | link])
+
+        self._database.attempt(write)
+
+    def forget(self, owner: str, response_id: str) -> None:
+        """Deletes a response, and the items that no other response of its conversation holds."""
+        with self._lock:
+            for key in [key for key in self._recent if key[0] == owner]:
+                del self._recent[key]
+
+        def write(connection: Connection) -> None:
+            gone = delete(chain_links).filter_by(owner=owner, response_id=response_id).returning(chain_links)
+            for link in connection.execute(gone).all():
+                scope = {"owner": owner, "conversation": link.conversation}
+                others = connection.scalars(select(chain_links.c["items"]).filter_by(**scope))
+                for key in set(_hashes(link.items)).difference(*map(_hashes, others)):
+                    connection.execute(delete(chain_items).filter_by(**scope, hash=key))
+
+        self._database.attempt(write)
+
+
+def _hashes(joined: bytes) -> list[bytes]:
+    return [joined[start : start + _HASH_BYTES] for start in range(0, len(joined), _HASH_BYTES)]
+
+
+def _load(connection: Connection, owner: str, response_id: str) -> Chain | None:
+    last = connection.execute(select(chain_links).filter_by(owner=owner, response_id=response_id)).first()
+    if last is None:
+        return None
+    scope = {"owner": owner, "conversation": last.conversation}
+    links: dict[str, Any] = {row.response_id: row for row in connection.execute(select(chain_links).filter_by(**scope))}
+    payloads = {row.hash: row.payload for row in connection.execute(select(chain_items).filter_by(**scope))}
+    keys: list[bytes] = []
+    wanted: str | None = response_id
+    while wanted:
+        if (link := links.pop(wanted, None)) is None:
+            return None
+        keys += reversed(_hashes(link.items))
+        wanted = link.parent_id
+    if not payloads.keys() >= set(keys):
+        return None
+    entries = [json.loads(payloads[key]) for key in reversed(keys)]
+    return Chain(entries, last.conversation, last.rewritten, sum(len(payloads[key]) for key in keys))

@@ -1,0 +1,8 @@
+"""Whose data a row is."""
+
+from typing import NamedTuple
+
+
+class Scope(NamedTuple):
+    owner: str  # the tenant and user: no lookup ever crosses owners
+    conversation: str  # only for expiry and reports, never for finding a fold

@@ -1,0 +1,64 @@
+"""The schema. Changing it takes a migration."""
+
+from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, String, Table
+
+metadata = MetaData()
+
+secrets = Table(
+    "secrets",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
+)
+
+# Folds and inserts, each under the running hash of the history that it belongs to.
+layout_records = Table(
+    "layout_records",
+    metadata,
+    Column("owner", String, primary_key=True),
+    Column("history", LargeBinary, primary_key=True),
+    Column("id", String, primary_key=True),
+    Column("conversation", String, nullable=False),
+    Column("kind", String, nullable=False),
+    Column("fold_id", String, nullable=False),
+    Column("payload", LargeBinary, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("used", Double, nullable=False, index=True),
+    Index("ix_layout_records_conversation", "owner", "conversation"),
+)
+
+chain_links = Table(
+    "chain_links",
+    metadata,
+    Column("owner", String, primary_key=True),
+    Column("response_id", String, primary_key=True),
+    Column("conversation", String, nullable=False),
+    Column("parent_id", String),
+    Column("items", LargeBinary, nullable=False),
+    Column("rewritten", Boolean, nullable=False),
+    Column("used", Double, nullable=False, index=True),
+    Index("ix_chain_links_conversation", "owner", "conversation"),
+)
+
+chain_items = Table(
+    "chain_items",
+    metadata,
+    Column("owner", String, primary_key=True),
+    Column("conversation", String, primary_key=True),
+    Column("hash", LargeBinary, primary_key=True),
+    Column("payload", LargeBinary, nullable=False),
+    Column("used", Double, nullable=False, index=True),
+)
+
+model_facts = Table(
+    "model_facts",
+    metadata,
+    Column("tenant", String, primary_key=True),
+    Column("upstream", String, primary_key=True),
+    Column("model", String, primary_key=True),
+    Column("window", Integer),
+    Column("window_is_guess", Boolean, nullable=False),
+    Column("window_expires", Double, nullable=False),
+    Column("ratio", Double),
+    Column("used", Double, nullable=False, index=True),
+)

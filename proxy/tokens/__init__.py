@@ -1,0 +1,1 @@
+"""Token counts for text and images, with no network."""

@@ -1,0 +1,63 @@
+"""Writes the body that a layout describes. Whatever the layout does not mention stays as the client sent it."""
+
+from proxy.conversation.items import Kind
+from proxy.conversation.layout import Fold, Layout
+from proxy.wire.body import Json
+from proxy.wire.content import CACHE_MARKERS, with_prefix, with_suffix, with_text
+from proxy.wire.request import Request
+
+_MAX_MARKERS = 4
+
+
+def rewrite(request: Request, layout: Layout, marker: Json | None = None) -> Json:
+    """`marker` is the upstream's cache marker, to put after the digest."""
+    api, conversation, fold = request.api, request.conversation, layout.fold
+    cut = fold.cut if fold else 0
+    positions = [*(fold.carried if fold else ()), *range(cut, len(conversation))]
+    sources = conversation.sources
+    entries = {index: request.entries[index] for index in (*conversation.system, *(sources[at] for at in positions))}
+
+    for clip in fold.clips if fold else ():
+        entry = entries[sources[clip.position]]
+        field = api.content_field(entry)
+        entries[sources[clip.position]] = entry | {field: with_text(entry.get(field), clip.text, api.text_part)}
+    for insert in layout.inserts:
+        entry = entries[sources[insert.position]]
+        field = api.content_field(entry)
+        attach = with_prefix if conversation.items[insert.position].kind is Kind.USER else with_suffix
+        entries[sources[insert.position]] = entry | {field: attach(entry.get(field), insert.text, api.text_part)}
+    if fold and fold.strips_thinking:
+        for at in positions:
+            if at < fold.anchor and conversation.items[at].kind is Kind.MODEL:
+                if stripped := api.without_thinking(entries[sources[at]]):
+                    entries[sources[at]] = stripped
+                else:
+                    del entries[sources[at]]
+
+    ordered: dict[float, Json] = dict(entries.items())
+    if fold and fold.digest.text:
+        _place_digest(request, fold, ordered, marker if marker and _has_room_for_marker(request) else None)
+    return request.body | {api.history_field: [ordered[index] for index in sorted(ordered)]}
+
+
+def _place_digest(request: Request, fold: Fold, entries: dict[float, Json], marker: Json | None) -> None:
+    """In the first message after the cut if that is the user's, since many templates refuse two in a row."""
+    conversation = request.conversation
+    index: float = conversation.sources[fold.cut] if fold.cut < len(conversation) else len(request.entries)
+    if fold.cut == len(conversation) or conversation.items[fold.cut].kind is not Kind.USER:
+        index -= 0.5
+    entry = entries.get(index, {"role": "user"})
+    content = with_prefix(entry.get("content"), fold.digest.text, request.api.text_part, marker)
+    entries[index] = entry | {"content": content}
+
+
+def _has_room_for_marker(request: Request) -> bool:
+    """Providers take four markers, and the client's own come first."""
+    holders = [request.body, *request.entries]
+    if isinstance(tools := request.body.get("tools"), list):
+        holders += tools
+    for entry in request.entries:
+        if isinstance(parts := entry.get(request.api.content_field(entry)), list):
+            holders += parts
+    used = sum(isinstance(holder, dict) and any(key in holder for key in CACHE_MARKERS) for holder in holders)
+    return used < _MAX_MARKERS - 1  # OpenAI sets one of its own
