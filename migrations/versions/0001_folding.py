@@ -18,6 +18,13 @@ def upgrade() -> None:
         sa.Column("value", sa.LargeBinary, nullable=False),
     )
     op.create_table(
+        "claims",
+        sa.Column("owner", sa.String, primary_key=True),
+        sa.Column("work", sa.String, primary_key=True),
+        sa.Column("until", sa.Double, nullable=False),
+        _used(),
+    )
+    op.create_table(
         "layout_records",
         sa.Column("owner", sa.String, primary_key=True),
         sa.Column("history", sa.LargeBinary, primary_key=True),

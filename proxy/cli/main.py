@@ -5,6 +5,7 @@ import importlib
 import sys
 from pathlib import Path
 
+from proxy.cli import inspection_flags, memories_flags, store_flags
 from proxy.cli.failure import Failure
 
 _FIRST_USE = """\
@@ -35,6 +36,8 @@ def parser() -> argparse.ArgumentParser:
     serve.add_argument("--window", metavar="N", help="the context window in tokens (default: find out)")
     serve.add_argument("--single-user", action="store_true", default=None, help="treat every request as one person's")
     serve.add_argument("--log-level", metavar="LEVEL", help="debug, info, warning or error (default: info)")
+    for module in (inspection_flags, memories_flags, store_flags):
+        module.add_commands(commands, shared)
     return top
 
 

@@ -25,8 +25,6 @@ _EXPECTED = ("ASGI callable returned without", "Unsupported upgrade", "No suppor
 
 def run(arguments: Namespace) -> None:
     settings = settings_from(arguments)
-    if not settings.upstream:
-        raise Failure("no upstream. Give the provider's URL with --upstream, or as CONTEXTFOLD_UPSTREAM.")
     _set_up_logging(settings)
     listener = _listen(settings)
     try:
@@ -92,5 +90,9 @@ async def _greet(listener: socket.socket, services: Services) -> None:
         lines.append("Folding is off (enabled = false): requests are only counted and relayed.")
     if settings.window:
         lines.append(f"Window: {settings.window:,} tokens, from the settings.")
+    if address.is_loopback:
+        lines.append(f"Dashboard: http://{shown}:{port}/dashboard#token={services.identities.admin_token}")
+    lines += filter(None, (services.calls.describe(), services.vectors.describe()))
     print("\n".join(lines), flush=True)
-    print(await services.discovery.describe(), flush=True)
+    for provider in services.providers.all:
+        print(await provider.discovery.describe(), flush=True)

@@ -15,8 +15,9 @@ class Conversation:
     A *unit* is a range of positions that is never cut: a message, or a model step with its results.
     """
 
-    def __init__(self, sent: Sequence[Item]) -> None:
+    def __init__(self, sent: Sequence[Item], captioned: int = 0) -> None:
         self.sent = sent
+        self.captioned = captioned  # how many images have a description: they add to the text but not to the hash
         self.sources = [index for index, item in enumerate(sent) if item.kind is not Kind.SYSTEM]
         self.items = [sent[index] for index in self.sources]
         self.system = [index for index, item in enumerate(sent) if item.kind is Kind.SYSTEM]

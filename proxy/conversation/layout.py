@@ -1,7 +1,7 @@
 """What the model is sent in place of a history: a fold, and the inserts made since."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 # Joins our text to a message, or frames it as a message of its own.
 JOINT_TOKENS = 4
@@ -52,9 +52,31 @@ class Fold:
 
 
 @dataclass(frozen=True)
+class Addition:
+    """Memories or an old image, attached to the item at a position. Whoever makes one also replays it."""
+
+    position: int
+    text: str
+    tokens: int
+    is_memory: bool
+    parts: tuple[dict[str, Any], ...] = ()  # content parts that follow the text
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A model's account of a range of positions."""
+
+    start: int
+    end: int
+    text: str
+    tokens: int
+
+
+@dataclass(frozen=True)
 class Layout:
     fold: Fold | None = None
     inserts: tuple[Excerpt, ...] = ()
+    additions: tuple[Addition, ...] = ()
 
     def excerpts(self) -> list[Excerpt]:
         return [*((self.fold.digest, *self.fold.clips) if self.fold else ()), *self.inserts]

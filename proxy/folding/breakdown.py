@@ -67,8 +67,12 @@ def break_down(request: Request, layout: Layout) -> Breakdown:
     if fold and fold.digest.text:
         tokens[Category.SUMMARIES] = fold.digest.tokens + JOINT_TOKENS
     tokens[Category.RECALLED] = sum(insert.tokens + JOINT_TOKENS for insert in layout.inserts)
+    for addition in layout.additions:
+        tokens[Category.MEMORIES if addition.is_memory else Category.RECALLED] += addition.tokens + JOINT_TOKENS
     partial = any(conversation.items[position].opaque for position in positions) or any(i.opaque for i in system)
-    return Breakdown(tokens, partial, _coverage(request, layout))
+    return Breakdown(
+        tokens, partial or any(addition.parts for addition in layout.additions), _coverage(request, layout)
+    )
 
 
 def _add(tokens: dict[Category, int], item: Item, category: Category, size: int, skills: int) -> None:

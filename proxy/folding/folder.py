@@ -1,13 +1,18 @@
 """Decides what goes upstream for one request: as it came, folded, or nothing."""
 
 import enum
+import sys
 import threading
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from cachetools import LRUCache
 
-from proxy.conversation.layout import Layout
+from proxy.caches import drop
+from proxy.conversation.layout import JOINT_TOKENS, Layout
 from proxy.errors import ProxyError
+from proxy.folding.aids import Aids
 from proxy.folding.breakdown import Breakdown, break_down
 from proxy.planner.archive import Archive
 from proxy.planner.budget import Budget, Capacity, budget_for
@@ -25,6 +30,7 @@ _PASSAGE_BYTES = 1500
 class Action(enum.StrEnum):
     PASSTHROUGH = "passthrough"
     COMPACTED = "compacted"
+    ENRICHED = "enriched"
     EXCLUDED = "excluded"
     REFUSED = "refused"
 
@@ -38,6 +44,7 @@ class Decision:
     adjusted: tuple[str, ...] = ()
     is_new_fold: bool = False
     refusal: ProxyError | None = None
+    write: Callable[[], object] | None = None  # stores what is new in the layout
 
 
 def unchanged(request: Request, action: Action = Action.PASSTHROUGH) -> Decision:
@@ -47,44 +54,60 @@ def unchanged(request: Request, action: Action = Action.PASSTHROUGH) -> Decision
 class Folder:
     def __init__(self, settings: PlannerSettings, reader: Reader, layouts: Layouts, cache_bytes: int) -> None:
         self._settings, self._reader, self._layouts = settings, reader, layouts
-        self._archives = LRUCache[tuple[str, bytes], Archive](
+        self._archives = LRUCache[tuple[str, bytes, int], Archive](
             cache_bytes, lambda archive: min(_PASSAGE_BYTES * (len(archive) + 1), cache_bytes)
         )
         self._lock = threading.Lock()
 
-    def fits(self, request: Request, capacity: Capacity) -> bool:
-        return request.conversation.tokens() <= self._budget(request, capacity).limit
+    def fits(self, request: Request, capacity: Capacity | None) -> bool:
+        return self._room(request, capacity) >= 0
 
-    def fold(self, original: Request, scope: Scope, capacity: Capacity, strips_thinking: bool) -> Decision:
-        """For a request that does not fit. It reads and writes the database, so it belongs in a worker thread."""
+    def decide(self, request: Request, scope: Scope, capacity: Capacity | None, aids: Aids) -> Decision:
+        """It may read the database and plan, so it belongs in a worker thread."""
+        if (room := self._room(request, capacity)) >= 0:
+            layout = _with_additions(Layout(), request, aids, sys.maxsize)
+            if not layout.additions:
+                return unchanged(request)
+            if sum(addition.tokens + JOINT_TOKENS for addition in layout.additions) <= room:
+                return Decision(Action.ENRICHED, request, break_down(request, layout), layout)
+        assert capacity
+        return self._fold(request, scope, capacity, aids)
+
+    def forget(self, owner: str) -> None:
+        self._layouts.forget(owner)
+        with self._lock:
+            drop(self._archives, lambda key: key[0] == owner)
+
+    def _fold(self, original: Request, scope: Scope, capacity: Capacity, aids: Aids) -> Decision:
         request, adjusted = self._with_last_resorts(original, scope, capacity)
-        if self.fits(request, capacity):
-            return Decision(Action.COMPACTED, request, break_down(request, Layout()), adjusted=adjusted)
-        budget, tokenizer = self._budget(request, capacity), request.meter.tokenizer
-        branch = Branch(scope, request.conversation, budget, capacity.window, tokenizer.name)
-        stored = self._layouts.find(branch)
-        strips_thinking |= bool(stored.layout.fold and stored.layout.fold.strips_thinking)
-        turn = Turn(
-            request.conversation,
-            budget,
-            self._settings,
-            tokenizer.count,
-            lambda extent: self._archive(branch, extent),
-            strips_thinking,
-        )
-        layout = plan(turn, stored.layout, stored.spare)
-        if isinstance(layout, CannotFit):
-            # Within the safety margin it is not known to be too big, so the provider decides.
-            prompt_room = min(capacity.window - (original.reply_limit or 1), capacity.input_limit or capacity.window)
-            if original.tokens * capacity.ratio <= prompt_room:
-                return unchanged(original)
-            return Decision(Action.REFUSED, original, Breakdown(), refusal=_refusal(request, capacity, budget, layout))
-        self._layouts.save(branch, stored, layout)
-        is_new = layout.fold is not stored.layout.fold
-        return Decision(Action.COMPACTED, request, break_down(request, layout), layout, adjusted, is_new)
+        conversation, tokenizer = request.conversation, request.meter.tokenizer
+        budget = self._budget(request, capacity, sum(source.reserve for source in aids.sources))
+        layout, is_new, write = Layout(), False, None
+        if conversation.tokens() > budget.limit:
+            branch = Branch(scope, conversation, budget, capacity.window, tokenizer.name)
+            stored = self._layouts.find(branch)
+            strips = aids.strips_thinking or bool(stored.layout.fold and stored.layout.fold.strips_thinking)
+            archive_of = partial(self._archive, branch)
+            turn = Turn(conversation, budget, self._settings, tokenizer.count, archive_of, strips, aids.summaries)
+            planned = plan(turn, stored.layout, stored.spare)
+            if isinstance(planned, CannotFit):
+                if _may_fit(original, capacity):
+                    return unchanged(original)
+                refusal = _refusal(request, capacity, budget, planned)
+                return Decision(Action.REFUSED, original, Breakdown(), refusal=refusal)
+            layout, is_new = planned, planned.fold is not stored.layout.fold
+            write = self._layouts.save(branch, stored, layout)
+        layout = _with_additions(layout, request, aids, self._budget(request, capacity).limit - budget.limit)
+        if not (layout.fold or layout.additions or adjusted):
+            return unchanged(original)
+        action = Action.COMPACTED if layout.fold or adjusted else Action.ENRICHED
+        return Decision(action, request, break_down(request, layout), layout, adjusted, is_new, write=write)
 
-    def _budget(self, request: Request, capacity: Capacity) -> Budget:
-        return budget_for(capacity, request.fixed_tokens, request.reply_limit, self._settings)
+    def _room(self, request: Request, capacity: Capacity | None) -> int:
+        return self._budget(request, capacity).limit - request.conversation.tokens() if capacity else sys.maxsize
+
+    def _budget(self, request: Request, capacity: Capacity, reserved: int = 0) -> Budget:
+        return budget_for(capacity, request.fixed_tokens, request.reply_limit, self._settings, reserved)
 
     def _with_last_resorts(self, request: Request, scope: Scope, capacity: Capacity) -> tuple[Request, tuple[str, ...]]:
         window, adjusted = capacity.window, {}
@@ -107,7 +130,7 @@ class Folder:
         return request, tuple(f"{name}={value}" for name, value in adjusted.items())
 
     def _archive(self, branch: Branch, extent: int) -> Archive:
-        key = branch.scope.owner, branch.key(extent)
+        key = branch.scope.owner, branch.key(extent), branch.conversation.captioned
         with self._lock:
             archive = self._archives.get(key)
         if archive is None:
@@ -115,6 +138,20 @@ class Folder:
             with self._lock:
                 self._archives[key] = archive
         return archive
+
+
+def _with_additions(layout: Layout, request: Request, aids: Aids, room: int) -> Layout:
+    for source in aids.sources:
+        made = source.additions(request, layout, min(source.reserve, room))
+        room -= sum(addition.tokens + JOINT_TOKENS for addition in made)
+        layout = replace(layout, additions=(*layout.additions, *made))
+    return layout
+
+
+def _may_fit(request: Request, capacity: Capacity) -> bool:
+    """Within the safety margin a request is not known to be too big, so the provider decides."""
+    room = min(capacity.window - (request.reply_limit or 1), capacity.input_limit or capacity.window)
+    return request.tokens * capacity.ratio <= room
 
 
 def _refusal(request: Request, capacity: Capacity, budget: Budget, verdict: CannotFit) -> ProxyError:

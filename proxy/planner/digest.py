@@ -8,7 +8,7 @@ import numpy as np
 
 from proxy.conversation.history import Conversation
 from proxy.conversation.items import Kind, transcript
-from proxy.conversation.layout import Block, Excerpt, Span
+from proxy.conversation.layout import Block, Excerpt, Span, Summary
 from proxy.planner.archive import Mask, Scores
 from proxy.planner.clip import pick_within
 from proxy.planner.ledger import write_ledger
@@ -85,7 +85,7 @@ class DigestBuilder:
             self._ledger = write_ledger(self._archive, self._cut, steps_of(tail), "\n".join(at_hand), self._count, room)
             self._framing += self._count(self._ledger)
 
-    def summarise(self, limit: float, elsewhere: Mask) -> None:
+    def summarise(self, limit: float, elsewhere: Mask, written: Sequence[Summary]) -> None:
         """Spends the room up to `limit`. `elsewhere` marks passages that the prompt has outside the digest."""
         if not self._cut:
             return

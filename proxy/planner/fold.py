@@ -64,7 +64,8 @@ def make_fold(turn: Turn) -> Layout | CannotFit:
     prompt = replace(prompt, quoted=tuple(digest.selection.spans))
     insert = insert_for(turn, recall, prompt, int(budget.target - whole - floor))
     whole += insert.tokens + JOINT_TOKENS if insert else 0
-    digest.summarise(max(budget.level - whole, floor), search.archive.covered(insert.quoted if insert else ()))
+    elsewhere = search.archive.covered(insert.quoted if insert else ())
+    digest.summarise(max(budget.level - whole, floor), elsewhere, turn.summaries())
     text, blocks = digest.finish(budget.limit - whole - JOINT_TOKENS)
 
     fold = Fold(len(conversation), budget.nominal, text, blocks, extent, prompt.carried, clips, turn.strips_thinking)

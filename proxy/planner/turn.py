@@ -1,13 +1,13 @@
 """One request as the planner sees it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from proxy.conversation.history import Conversation
-from proxy.conversation.layout import Excerpt, Span
+from proxy.conversation.layout import Excerpt, Span, Summary
 from proxy.planner.archive import Archive, Mask
 from proxy.planner.budget import Budget
 from proxy.planner.query import Query, query_of
@@ -26,6 +26,7 @@ class Turn:
     count: Count
     archive_of: Callable[[int], Archive]  # of so many first positions; the caller may keep them between turns
     strips_thinking: bool = False
+    summaries: Callable[[], Sequence[Summary]] = tuple  # asked for only when a fold is made
     _searches: dict[int, Search] = field(default_factory=dict)
 
     @cached_property

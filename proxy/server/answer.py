@@ -2,15 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 import httpx
 
 from proxy.errors import ProxyError
-from proxy.server.http import Connection
-from proxy.upstream.headers import Headers, response_headers
+from proxy.exchange.report import Report
+from proxy.http import Connection
+from proxy.upstream.headers import response_headers
 from proxy.wire.events import Framer, data_of, split_events
-from proxy.wire.reply import Reply, StreamReader, is_opening, parse_reply
+from proxy.wire.reply import StreamReader, is_opening, parse_reply
 
 _DECODED = ("gzip", "deflate", "identity")
 _MAX_HELD_BYTES = 4 << 20
@@ -46,28 +47,31 @@ class Answer:
         self.verdict = bytes(self._held)
 
     async def relay(
-        self, connection: Connection, ours: Headers, reply: Reply, *, hides_usage: bool, finished: Callable[[], None]
+        self, connection: Connection, report: Report, finished: Callable[[], Awaitable[None]], *, hides_usage: bool
     ) -> None:
-        """`finished` is called before the client has the end of the reply, and so before its next request."""
+        """`finished` is awaited before the client has the end of the reply, and so before its next request."""
+        reply = report.reply
         if not self.is_stream:
             reply.read(parse_reply(self.verdict) if self.status == 200 else {})
-            finished()
-            await connection.respond(self.status, self._headers + ours, self.verdict)
+            await finished()
+            await connection.respond(self.status, self._headers + report.headers(), self.verdict)
+            report.is_complete = not reply.has_failed and report.is_accepted
             return
-        await connection.start(self.status, [*self._headers, (b"x-accel-buffering", b"no"), *ours])
-        reader, told = StreamReader(reply, hides_usage=hides_usage), False
+        await connection.start(self.status, [*self._headers, (b"x-accel-buffering", b"no"), *report.headers()])
+        reader = StreamReader(reply, hides_usage=hides_usage)
         try:
             async for chunk in self._remaining() if self._held or self._next else self._chunks:
                 chunk = reader.feed(chunk)
-                if reply.response and not told:
-                    finished()
-                    told = True
+                if report.first_output_seconds is None and reader.has_output:
+                    report.first_output_seconds = time.perf_counter() - report.started
+                if reply.has_ended and not report.is_complete:
+                    await finished()
+                    report.is_complete = not reply.has_failed
                 if chunk:
                     await connection.write(chunk)
         except httpx.HTTPError:
             return  # with no final chunk the server drops the connection, so the client sees the cut
-        if not told:
-            finished()
+        await finished()
         await connection.write(reader.rest(), last=True)
 
     async def aclose(self) -> None:

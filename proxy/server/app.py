@@ -5,12 +5,12 @@ import logging
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from proxy.access.guard import Guard
 from proxy.errors import ProxyError
-from proxy.server.generation import generate
-from proxy.server.guard import Guard
-from proxy.server.http import ClientGone, Connection
+from proxy.exchange.report import Report
+from proxy.http import ClientGone, Connection
+from proxy.server.generation import Generation
 from proxy.server.passthrough import pass_through
-from proxy.server.report import Report
 from proxy.server.routes import own_routes
 from proxy.server.services import Services
 from proxy.wire.chat import CHAT
@@ -18,6 +18,7 @@ from proxy.wire.responses import RESPONSES
 
 log = logging.getLogger(__name__)
 
+_OWN = ("/v1/memories/", "/v1/context/")
 _APIS = {f"/v1{api.path}": api for api in (CHAT, RESPONSES)}
 
 
@@ -59,18 +60,18 @@ class App:
     async def _route(self, connection: Connection) -> None:
         scope, services = connection.scope, self._services
         path, method = scope["path"].replace("//", "/").rstrip("/"), scope["method"]
-        if not path.startswith("/v1/"):
+        if not path.startswith("/v1/") or f"{path}/".startswith(_OWN):
             await self._own(scope, connection.receive, connection.send)
         elif connection.header(b"upgrade").lower() == "websocket":
             # Only this status makes Codex fall back to HTTP at once.
             raise ProxyError(426, "websocket_not_supported", "contextfold does not take WebSockets. Use HTTP.")
         elif method == "POST" and path in _APIS:
-            await generate(connection, services, _APIS[path])
+            await Generation(connection, services, _APIS[path]).run()
         else:
             rest = "/" + scope["raw_path"].decode("latin-1").lstrip("/").partition("/")[2]
-            status = await pass_through(connection, services.upstream, rest)
+            status = await pass_through(connection, services.providers.for_model("").upstream, rest)
             folder, _, response_id = path.rpartition("/")
             if method == "DELETE" and folder == "/v1/responses" and 200 <= status < 300:
                 services.writer.submit(
-                    services.chains.forget, services.identities.caller(connection).owner, response_id
+                    services.chains.delete, services.identities.caller(connection).owner, response_id
                 )

@@ -1,10 +1,12 @@
 """Reads a generation request: its body, its caller, and the history that the upstream holds for it."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from proxy.server.http import Connection
-from proxy.server.identity import Caller
+from proxy.access.identity import Caller
+from proxy.http import Connection
 from proxy.server.services import Services
 from proxy.store.chains import Chain
 from proxy.store.scope import Scope
@@ -50,21 +52,22 @@ def _read(connection: Connection, services: Services, api: Api, raw: bytes) -> I
     return Incoming(raw, len(plain), request, caller, Scope(caller.owner, conversation), chain, unseen)
 
 
-def record_chain(services: Services, incoming: Incoming, response: Json, *, rewritten: bool) -> None:
-    """Keeps what a later `previous_response_id` will stand for."""
+def record_chain(
+    services: Services, incoming: Incoming, response: Json, *, rewritten: bool
+) -> Callable[[], None] | None:
+    """Keeps what a later `previous_response_id` will stand for. Returns the database write."""
     request, chain, scope = incoming.request, incoming.chain, incoming.scope
     response_id, output = string(response.get("id")), response.get("output")
     if request.api is not RESPONSES or request.body.get("store") is False or incoming.has_unseen_history:
-        return
+        return None
     if not _is_id(response_id) or not isinstance(output, list) or not all(isinstance(o, dict) for o in output):
-        return
+        return None
     size = (chain.size if chain else 0) + incoming.size + len(serialise(output))
     entries = [*request.entries, *output]
     services.chains.remember(scope.owner, response_id, Chain(entries, scope.conversation, rewritten, size))
     parent = string(request.body.get("previous_response_id")) or None
     added = [*entries_of(RESPONSES, request.body), *output]
-    services.writer.submit(services.chains.record, scope, response_id, parent, added, rewritten)
-    services.keep(scope)
+    return partial(services.chains.record, scope, response_id, parent, added, rewritten)
 
 
 def _is_id(value: object) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 
 import httpx
 
-from proxy.server.http import Connection
+from proxy.http import Connection
 from proxy.upstream.client import Upstream
 from proxy.upstream.headers import request_headers, response_headers
 

@@ -5,16 +5,23 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import platformdirs
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from proxy.settings.images import ImageSettings
+from proxy.settings.memory import MemorySettings
+from proxy.settings.models import WriterSettings
+from proxy.settings.openwebui import OpenWebUISettings
 from proxy.settings.planner import PlannerSettings
-from proxy.settings.section import Count, Seconds, Section, WindowSize, Words
-from proxy.upstream.address import Address
+from proxy.settings.section import Count, Seconds, Section, Url, WindowSize, Words
+from proxy.settings.storage import StorageSettings
+from proxy.settings.summaries import SummarySettings
+from proxy.settings.team import AccessSettings, ProviderSettings
+from proxy.settings.usage import UsageSettings
+from proxy.settings.vectors import VectorSettings
 
 ENV_PREFIX = "CONTEXTFOLD_"
 
-Url = Annotated[Address, NoDecode, PlainValidator(lambda v: v if isinstance(v, Address) else Address.parse(str(v)))]
 LogLevel = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(lambda v: str(v).strip().lower())]
 
 
@@ -22,6 +29,7 @@ class ModelRule(Section):
     pattern: Annotated[str, Field(min_length=1)]
     window: WindowSize | None = None
     excluded: bool | None = None
+    vision: bool | None = None
 
 
 class Limits(Section):
@@ -38,10 +46,6 @@ class Timeouts(Section):
     first_output: Seconds = 15
     learned_window: Seconds = 6 * 3600
     shutdown: Seconds = 30
-
-
-class Storage(Section):
-    keep_days: Annotated[float, Field(gt=0)] = 30
 
 
 class Settings(BaseSettings):
@@ -72,7 +76,16 @@ class Settings(BaseSettings):
     planner: PlannerSettings = PlannerSettings()
     limits: Limits = Limits()
     timeouts: Timeouts = Timeouts()
-    storage: Storage = Storage()
+    storage: StorageSettings = StorageSettings()
+    writer: WriterSettings = WriterSettings()
+    summaries: SummarySettings = SummarySettings()
+    vectors: VectorSettings = VectorSettings()
+    images: ImageSettings = ImageSettings()
+    memory: MemorySettings = MemorySettings()
+    usage: UsageSettings = UsageSettings()
+    openwebui: OpenWebUISettings = OpenWebUISettings()
+    access: AccessSettings = AccessSettings()
+    providers: tuple[ProviderSettings, ...] = ()
 
     def rule_for(self, model: str) -> ModelRule:
         """Each field comes from the first matching rule that sets it, else from the general setting."""

@@ -2,8 +2,10 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 from pydantic_settings import NoDecode
+
+from proxy.upstream.address import Address
 
 
 def _split(value: object) -> object:
@@ -15,6 +17,9 @@ Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0)]
 WindowSize = Annotated[int, Field(ge=256)]
 Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
+
+
+Url = Annotated[Address, NoDecode, PlainValidator(lambda v: v if isinstance(v, Address) else Address.parse(str(v)))]
 
 
 class Section(BaseModel):

@@ -10,9 +10,10 @@ from typing import Any
 from cachetools import LRUCache
 from sqlalchemy import Connection, delete, select
 
+from proxy.caches import drop
 from proxy.store.database import Database, upsert
 from proxy.store.scope import Scope
-from proxy.store.tables import chain_items, chain_links
+from proxy.store.tables.folding import chain_items, chain_links
 from proxy.wire.api import content_hash
 from proxy.wire.body import Json, serialise
 
@@ -60,11 +61,13 @@ class Chains:
 
         self._database.attempt(write)
 
-    def forget(self, owner: str, response_id: str) -> None:
-        """Deletes a response, and the items that no other response of its conversation holds."""
+    def forget(self, owner: str) -> None:
         with self._lock:
-            for key in [key for key in self._recent if key[0] == owner]:
-                del self._recent[key]
+            drop(self._recent, lambda key: key[0] == owner)
+
+    def delete(self, owner: str, response_id: str) -> None:
+        """Deletes a response, and the items that no other response of its conversation holds."""
+        self.forget(owner)
 
         def write(connection: Connection) -> None:
             gone = delete(chain_links).filter_by(owner=owner, response_id=response_id).returning(chain_links)

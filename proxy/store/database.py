@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Table, create_engine, event, inspect, select, text
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-from proxy.store import tables
+from proxy.errors import ProxyError
+from proxy.settings.schema import Settings
+from proxy.store.tables import base
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -29,8 +31,8 @@ class NewerDatabase(Exception):
 
 
 class Database:
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / FILE_NAME
+    def __init__(self, settings: Settings) -> None:
+        self.path = settings.data_dir / FILE_NAME
         self.problem: str | None = None
         self._retry_at = 0.0
         self._migrated = False
@@ -60,14 +62,21 @@ class Database:
         self.problem = None
         return result
 
+    def run(self, work: Callable[[Connection], Result]) -> Result:
+        """Runs `work` in a transaction that is on disk when this returns, or raises a 503 that names the cause."""
+        done = self.attempt(lambda connection: (work(connection),))
+        if done is None:
+            raise ProxyError(503, "database_unavailable", f"contextfold's database failed: {self.problem}")
+        return done[0]
+
     def secret(self, name: str) -> bytes:
         """A random value that is made once and kept."""
-        fresh, table = secrets.token_bytes(32), tables.secrets
+        fresh, table = secrets.token_bytes(32), base.secrets
 
         def read(connection: Connection) -> bytes:
             query = select(table.c.value).where(table.c.name == name)
             if connection.scalar(query) is None:
-                connection.execute(insert(table).on_conflict_do_nothing(), {"name": name, "value": fresh})
+                connection.execute(insert(connection, table).on_conflict_do_nothing(), {"name": name, "value": fresh})
             return bytes(connection.execute(query).scalar_one())
 
         return self.attempt(read) or fresh
@@ -106,8 +115,13 @@ def _upgrade(connection: Connection) -> None:
     command.upgrade(config, "head")
 
 
+def insert(connection: Connection, table: Table) -> sqlite.Insert:
+    """An INSERT that takes ON CONFLICT clauses."""
+    return sqlite.insert(table)
+
+
 def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
     if rows:
-        statement = insert(table)
+        statement = insert(connection, table)
         others = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
         connection.execute(statement.on_conflict_do_update(list(table.primary_key), set_=others), rows)

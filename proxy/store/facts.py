@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from proxy.store.database import Database, upsert
-from proxy.store.tables import model_facts
+from proxy.store.tables.folding import model_facts
 
 
 class ModelKey(NamedTuple):

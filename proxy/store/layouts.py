@@ -5,19 +5,21 @@ import json
 import threading
 import time
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from cachetools import LRUCache
 from sqlalchemy import Connection, Row, bindparam, select
 
+from proxy.caches import drop
 from proxy.conversation.history import Conversation
 from proxy.conversation.layout import Block, Excerpt, Fold, Layout, Span
 from proxy.planner.budget import Budget
 from proxy.store.database import Database, upsert
 from proxy.store.scope import Scope
-from proxy.store.tables import layout_records as records
+from proxy.store.tables.folding import layout_records as records
 
 _BATCH = 500
 _LOOKUP = select(records).where(
@@ -67,7 +69,8 @@ class Layouts:
                 stored = _applied(stored, row, branch.budget)
         return stored
 
-    def save(self, branch: Branch, before: Stored, layout: Layout) -> None:
+    def save(self, branch: Branch, before: Stored, layout: Layout) -> Callable[[], object] | None:
+        """Keeps the layout in memory. Returns the database write, if anything in it is new."""
         conversation, fold, fold_id, rows = branch.conversation, layout.fold, before.fold_id, []
         now = time.time()
 
@@ -90,8 +93,11 @@ class Layouts:
         if _weight(stored) <= self._recent.maxsize:
             with self._lock:
                 self._recent[branch.scope.owner, branch.window, branch.key(len(conversation))] = stored
-        if rows:
-            self._database.attempt(lambda connection: upsert(connection, records, rows))
+        return partial(self._database.attempt, lambda connection: upsert(connection, records, rows)) if rows else None
+
+    def forget(self, owner: str) -> None:
+        with self._lock:
+            drop(self._recent, lambda key: key[0] == owner)
 
     def _in_memory(self, branch: Branch, oldest: int) -> tuple[int, Stored]:
         with self._lock:

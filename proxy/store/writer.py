@@ -1,4 +1,4 @@
-"""Database writes that no request waits for."""
+"""Database writes that happen beside a request, not in its way."""
 
 import logging
 from collections.abc import Callable
@@ -15,8 +15,12 @@ class Writer:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "writer")
 
-    def submit(self, write: Callable[Arguments, object], *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
-        self._thread.submit(write, *args, **kwargs).add_done_callback(_report)
+    def submit(
+        self, write: Callable[Arguments, object], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Future[object]:
+        future = self._thread.submit(write, *args, **kwargs)
+        future.add_done_callback(_report)
+        return future
 
     def close(self) -> None:
         self._thread.shutdown()

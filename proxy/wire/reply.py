@@ -9,7 +9,10 @@ from proxy.wire.events import Framer, data_of, split_events
 
 _OPENING_EVENTS = ("response.created", "response.in_progress", "response.queued", "keepalive")
 _FINAL_EVENTS = ("response.completed", "response.incomplete")
-_WORTH_READING = re.compile(rb'"usage":\s*\{|"response\.(?:completed|incomplete)"')
+_WORTH_READING = re.compile(
+    rb'"(?:usage":\s*\{|error":\s*[{"]|error"\s*[,}]|response\.(?:completed|incomplete|failed)")'
+)
+_DONE = (b"data: [DONE]", b"data:[DONE]")
 
 
 @dataclass(frozen=True)
@@ -23,10 +26,14 @@ class Usage:
 class Reply:
     usage: Usage | None = None
     response: Json | None = None  # a finished Responses object
+    has_ended: bool = False  # a stream's last event has come
+    has_failed: bool = False  # it holds an error, whatever its status
 
     def read(self, message: Json) -> None:
         """Takes a whole reply, or one event of a stream."""
+        self.has_failed |= bool(message.get("error")) or message.get("type") in ("error", "response.failed")
         if message.get("type") in _FINAL_EVENTS:
+            self.has_ended = True
             message = self.response = _object(message.get("response"))
         elif message.get("status") in ("completed", "incomplete"):
             self.response = message
@@ -46,9 +53,12 @@ class StreamReader:
 
     def __init__(self, reply: Reply, *, hides_usage: bool) -> None:
         self._reply, self._hides_usage, self._framer = reply, hides_usage, Framer()
+        self.has_output = False
 
     def feed(self, chunk: bytes) -> bytes:
         block = self._framer.feed(chunk)
+        self.has_output = self.has_output or not all(is_opening(data_of(event)) for event in split_events(block))
+        self._reply.has_ended |= block[-20:].rstrip().endswith(_DONE)
         if _WORTH_READING.search(block):
             block = b"".join(event for event in split_events(block) if self._read(event))
         return block if self._hides_usage else chunk

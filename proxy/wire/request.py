@@ -9,6 +9,7 @@ from typing import Any
 
 from cachetools import FIFOCache, LRUCache
 
+from proxy.caches import drop
 from proxy.conversation.history import Conversation
 from proxy.conversation.items import Item
 from proxy.errors import ProxyError, bad_request
@@ -122,6 +123,11 @@ class Reader:
             with self._lock:
                 self._short_tools[key] = found
         return replace(request, body=request.body | {field: found[0]}, tools=found[1])
+
+    def forget(self, owner: str) -> None:
+        with self._lock:
+            drop(self._items, lambda key: key.startswith(f"{owner} ".encode()))
+            self._short_tools.clear()
 
     def _read_items(self, api: Api, entries: list[Any], meter: Meter, scope: bytes) -> list[Item]:
         items = []

@@ -1,7 +1,7 @@
 """Writes the body that a layout describes. Whatever the layout does not mention stays as the client sent it."""
 
 from proxy.conversation.items import Kind
-from proxy.conversation.layout import Fold, Layout
+from proxy.conversation.layout import Addition, Excerpt, Fold, Layout
 from proxy.wire.body import Json
 from proxy.wire.content import CACHE_MARKERS, with_prefix, with_suffix, with_text
 from proxy.wire.request import Request
@@ -21,7 +21,8 @@ def rewrite(request: Request, layout: Layout, marker: Json | None = None) -> Jso
         entry = entries[sources[clip.position]]
         field = api.content_field(entry)
         entries[sources[clip.position]] = entry | {field: with_text(entry.get(field), clip.text, api.text_part)}
-    for insert in layout.inserts:
+    attached: list[Excerpt | Addition] = [*layout.inserts, *layout.additions]
+    for insert in attached:
         entry = entries[sources[insert.position]]
         field = api.content_field(entry)
         attach = with_prefix if conversation.items[insert.position].kind is Kind.USER else with_suffix

@@ -25,9 +25,15 @@ class Report:
     has_unseen_history: bool = False
     window: Window | None = None
     adjusted: tuple[str, ...] = ()
+    images: str = ""  # what became of images that were not sent as they came
     started: float = field(default_factory=time.perf_counter)
     planning_seconds: float = 0
-    status: int = 0
+    first_output_seconds: float | None = None
+    total_seconds: float = 0
+    status: int = 0  # 0 if the client left before there was one
+    is_accepted: bool = False  # the provider answered with success
+    is_complete: bool = False  # and the client was sent all of it
+    waiting_for: str = "model"  # or "window", "image" or "fold"
     reply: Reply = field(default_factory=Reply)
 
     @property
@@ -55,4 +61,6 @@ class Report:
             headers.insert(-4, (b"X-Context-Window", b"%d" % self.window.tokens))
         if self.adjusted:
             headers.append((b"X-Context-Adjusted", ", ".join(self.adjusted).encode()))
+        if self.images:
+            headers.append((b"X-Context-Images", self.images.encode()))
         return headers

@@ -1,15 +1,8 @@
-"""The schema. Changing it takes a migration."""
+"""Folds, inserts, response chains and what was learned about models."""
 
-from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, String, Table
+from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, String, Table
 
-metadata = MetaData()
-
-secrets = Table(
-    "secrets",
-    metadata,
-    Column("name", String, primary_key=True),
-    Column("value", LargeBinary, nullable=False),
-)
+from proxy.store.tables.base import metadata
 
 # Folds and inserts, each under the running hash of the history that it belongs to.
 layout_records = Table(

@@ -7,7 +7,7 @@ from functools import lru_cache
 from urllib.parse import urlsplit
 
 from proxy.errors import ProxyError
-from proxy.server.http import Connection
+from proxy.http import Connection
 
 _CONTAINER_HOSTS = ("host.docker.internal", "host.containers.internal")
 

@@ -2,13 +2,15 @@
 
 import base64
 import hashlib
+import hmac
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from proxy.conversation.history import Conversation, is_typed
 from proxy.errors import bad_request
-from proxy.server.http import Connection
+from proxy.http import Connection
 from proxy.settings.schema import Settings
+from proxy.store.database import Database
 from proxy.wire.body import Json
 from proxy.wire.content import string
 
@@ -23,21 +25,35 @@ class Caller:
     tenant: str
     user: str | None
     owner: str  # the two together
+    is_admin: bool = False  # may read and change every tenant's data
+    may_remember: bool = True  # has shown whatever credential memories need here
 
 
 class Identities:
     """Keys are hashed with a salt that never leaves the database."""
 
-    def __init__(self, settings: Settings, salt: bytes) -> None:
-        self._settings, self._salt = settings, salt
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._settings, self._salt = settings, database.secret("salt")
+        self.admin_token = database.secret("dashboard").hex()
+
+    def named(self, tenant: str, user: str | None) -> Caller:
+        return Caller(tenant, user, self._hash("owner", tenant, user or ""))
+
+    def tenant_of(self, key: str | None) -> str:
+        """The tenant of whoever calls with this key, or with none."""
+        return self._hash("tenant", *filter(None, [key]))
+
+    def viewer(self, connection: Connection) -> Caller:
+        """The caller of one of our own endpoints. Raises a 401 if it may not read them."""
+        shown = _bare(connection.header(b"authorization")).encode()
+        return replace(self.caller(connection), is_admin=hmac.compare_digest(shown, self.admin_token.encode()))
 
     def caller(self, connection: Connection, body: Json | None = None) -> Caller:
         # All of them count: a client may send a constant in one header and its real key in another.
         keys = [key for name in _KEY_HEADERS if (key := _bare(connection.header(name)))]
         query = [pair for pair in connection.query.split("&") if pair.partition("=")[0].lower().endswith("key")]
         tenant = self._hash("tenant", *dict.fromkeys((*keys, *query)))
-        user = self._user(connection, body or {})
-        return Caller(tenant, user, self._hash("owner", tenant, user or ""))
+        return self.named(tenant, self._user(connection, body or {}))
 
     def conversation(self, connection: Connection, caller: Caller, history: Conversation) -> str:
         """The client's own id for the chat if it sends one, else one made from its first message."""

@@ -1,0 +1,8 @@
+"""Descriptions of images, and the images that were brought back."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

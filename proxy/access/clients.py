@@ -1,0 +1,52 @@
+"""What a request shows about the program that sent it."""
+
+from dataclasses import dataclass
+
+from proxy.conversation.items import Kind
+from proxy.http import Connection
+from proxy.wire.request import Request
+
+_OWN_TOOLS = {"get_current_timestamp", "calculate_timestamp"}
+_TASK_PROMPTS = ("You are a title generator", "You are a context summarization agent")
+_CODEX_COMPACTION = "You are performing a CONTEXT CHECKPOINT COMPACTION"
+
+
+@dataclass(frozen=True)
+class Client:
+    is_open_webui: bool = False
+    is_task: bool = False  # the program's own call, for a title or tags, and no turn of the chat
+    is_temporary: bool = False  # the user asked that this chat not be kept
+    wants_memory: bool = True
+
+
+def client_of(connection: Connection, request: Request) -> Client:
+    marked = any(name.startswith(b"x-openwebui-") for name in connection.headers)
+    return Client(
+        is_open_webui=marked
+        or connection.header(b"x-context-client").lower() == "open-webui"
+        or _has_own_tools(request),
+        is_task=bool(connection.header(b"x-task") or connection.header(b"x-context-task")) or _reads_as_task(request),
+        is_temporary=connection.header(b"x-openwebui-chat-id").startswith(("temporary:", "local:"))
+        or connection.header(b"x-context-conversation").startswith(("temporary:", "local:")),
+        wants_memory=connection.header(b"x-context-memory").lower() not in ("off", "false", "0", "no"),
+    )
+
+
+def _has_own_tools(request: Request) -> bool:
+    tools = request.body.get("tools")
+    declared = (
+        (tool.get("function", tool) for tool in tools if isinstance(tool, dict)) if isinstance(tools, list) else ()
+    )
+    return {str(tool.get("name")) for tool in declared if isinstance(tool, dict)} >= _OWN_TOOLS
+
+
+def _reads_as_task(request: Request) -> bool:
+    sent = request.conversation.sent
+    if not sent:
+        return False
+    prompt, last = request.instructions or sent[0], sent[-1].text
+    if prompt.kind is Kind.SYSTEM and prompt.text.startswith(_TASK_PROMPTS):
+        return True
+    # A real turn with retrieved documents opens like Open WebUI's tasks.
+    is_template = last.startswith("### Task:\n") and not last.startswith("### Task:\nRespond to the user query")
+    return sent[-1].kind is Kind.USER and (is_template or last.startswith(_CODEX_COMPACTION))

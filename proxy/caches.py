@@ -1,0 +1,11 @@
+"""Forgetting, for in-memory caches."""
+
+from collections.abc import Callable, MutableMapping
+from typing import Any, TypeVar
+
+Key = TypeVar("Key")
+
+
+def drop(cache: MutableMapping[Key, Any], matches: Callable[[Key], bool]) -> None:
+    for key in list(filter(matches, cache)):
+        cache.pop(key, None)

@@ -1,0 +1,1 @@
+"""Long-term memories: learned, recalled and controlled by each user."""

@@ -1,0 +1,1 @@
+"""Calls that contextfold makes to a model by itself."""

@@ -1,0 +1,1 @@
+"""Status lines and figures in Open WebUI's page, with no plugin."""

@@ -1,0 +1,1 @@
+"""The upstreams, and which of them a request goes to."""

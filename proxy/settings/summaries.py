@@ -1,0 +1,9 @@
+"""Model-written summaries."""
+
+from proxy.settings.section import Section
+
+
+class SummarySettings(Section):
+    """Model-written summaries."""
+
+    enabled: bool = True

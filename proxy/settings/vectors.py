@@ -1,0 +1,9 @@
+"""Embeddings and reranking."""
+
+from proxy.settings.section import Section
+
+
+class VectorSettings(Section):
+    """Embeddings and reranking."""
+
+    enabled: bool = True

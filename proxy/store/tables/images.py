@@ -1,0 +1,1 @@
+"""Descriptions of images, and the images that were brought back."""

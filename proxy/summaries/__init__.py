@@ -1,0 +1,1 @@
+"""Model-written summaries, made in the background ahead of the next fold."""

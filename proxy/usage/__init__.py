@@ -1,0 +1,1 @@
+"""Numbers about requests: their records, API, metrics and dashboard."""

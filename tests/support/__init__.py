@@ -1,0 +1,1 @@
+"""A strict stand-in provider, a running proxy, and builders of histories."""
