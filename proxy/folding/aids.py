@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from proxy.conversation.layout import Addition, Layout, Summary
+from proxy.planner.meaning import Models
 from proxy.wire.request import Request
 
 
@@ -27,3 +28,4 @@ class Aids:
     strips_thinking: bool = False
     summaries: Callable[[], Sequence[Summary]] = tuple
     sources: Sequence[Source] = ()
+    models: Models | None = None

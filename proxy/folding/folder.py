@@ -88,7 +88,9 @@ class Folder:
             stored = self._layouts.find(branch)
             strips = aids.strips_thinking or bool(stored.layout.fold and stored.layout.fold.strips_thinking)
             archive_of = partial(self._archive, branch)
-            turn = Turn(conversation, budget, self._settings, tokenizer.count, archive_of, strips, aids.summaries)
+            turn = Turn(
+                conversation, budget, self._settings, tokenizer.count, archive_of, strips, aids.summaries, aids.models
+            )
             planned = plan(turn, stored.layout, stored.spare)
             if isinstance(planned, CannotFit):
                 if _may_fit(original, capacity):

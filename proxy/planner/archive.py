@@ -1,15 +1,17 @@
 """The start of a history, cut into passages and indexed for search."""
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from proxy.conversation.items import Item, Kind, per_item, transcript
 from proxy.conversation.layout import Span
+from proxy.planner.headings import Headings
 from proxy.planner.statements import Statements
 from proxy.planner.steps import Step, steps_of
 from proxy.text.chunks import passages
@@ -18,6 +20,8 @@ from proxy.text.terms import term_ids
 Scores = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Indexes = NDArray[np.intp]
+
+Value = TypeVar("Value")
 
 _K1, _B = 1.2, 0.6
 
@@ -42,15 +46,26 @@ def chunked(item: Item, passage_tokens: int) -> Chunked:
     return Chunked(ends.tobytes(), counts.tobytes(), terms.tobytes(), rate)
 
 
+def passage_texts(item: Item, passage_tokens: int) -> list[str]:
+    text = transcript(item)
+    return [text[start:end] for start, end in pairwise((0, *array("I", chunked(item, passage_tokens).ends)))]
+
+
 def _joined(parts: Iterable[bytes]) -> Indexes:
     return np.frombuffer(b"".join(parts), np.uint32).astype(np.intp)
+
+
+def scaled(scores: Scores) -> Scores:
+    """From 0 to 1."""
+    return scores / (scores.max(initial=0) or 1)
 
 
 class Archive:
     """Passages are numbered in order. Arrays named in the singular hold one value for each."""
 
     def __init__(self, items: Sequence[Item], passage_tokens: int) -> None:
-        self.items = items
+        self.items, self._passage_tokens = items, passage_tokens
+        self._memo: dict[object, Any] = {}
         chunks = [chunked(item, passage_tokens) for item in items]
         counts = np.array([len(chunk.ends) // 4 for chunk in chunks], np.intp)
         self.rates = [chunk.tokens_per_char for chunk in chunks]
@@ -81,6 +96,16 @@ class Archive:
     def text(self, span: Span) -> str:
         return transcript(self.items[span.position])[span.start : span.end]
 
+    def texts(self) -> list[str]:
+        return [text for item in self.items for text in passage_texts(item, self._passage_tokens)]
+
+    def remembered(self, work: Callable[["Archive"], Value]) -> Value:
+        """Keeps a result for the later turns that search this archive."""
+        if work not in self._memo:
+            self._memo[work] = work(self)
+        value: Value = self._memo[work]
+        return value
+
     def within(self, start: int, end: int) -> slice:
         """The passages of a range of positions."""
         return slice(int(self.firsts[start]), int(self.firsts[end]))
@@ -95,6 +120,10 @@ class Archive:
         """BM25's inverse document frequency, for a term that so many passages hold."""
         rarity: Scores = np.log1p((len(self) - holders + 0.5) / (holders + 0.5))
         return rarity
+
+    def first_uses(self) -> Indexes:
+        """For each passage, how many terms occur there for the first time."""
+        return np.bincount(self._holders[np.diff(self._terms, prepend=-1) != 0], minlength=len(self))
 
     def covered(self, spans: Iterable[Span]) -> Mask:
         """The passages that lie wholly within one of the spans."""
@@ -125,7 +154,11 @@ class Archive:
 
     @cached_property
     def statements(self) -> Statements:
-        return Statements(self.items)
+        return Statements(self.items, self.headings.stamp_ends)
+
+    @cached_property
+    def headings(self) -> Headings:
+        return Headings(self.items)
 
     @cached_property
     def repeated(self) -> Mask:

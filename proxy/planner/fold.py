@@ -19,6 +19,8 @@ _TAIL_SHARE = 0.25
 # Summaries keep this much even beside a large insert.
 _SUMMARY_SHARE = 0.03
 _LEDGER_FLOOR = 0.7
+# A question may need the room for an insert. If it does not, the top-up moves the cut back again.
+_RECENT_FOR_QUESTION = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ def make_fold(turn: Turn) -> Layout | CannotFit:
     carried = carried_positions(conversation, opening.start, budget.limit)
     kept = opening.tokens + _tokens_of(conversation, carried)
     free = budget.limit - kept - _claim_of_history(turn, opening.start)
-    protected = protected_cut(conversation, opening.start, budget.limit, free, settings)
+    share = settings.recent_share * (_RECENT_FOR_QUESTION if turn.query.asks == 1 else 1)
+    protected = protected_cut(conversation, opening.start, budget.limit, free, share, settings.recent_exchanges)
     extent = len(conversation) if opening.allowances else protected
     search, recall = turn.search(extent), recall_for(turn, extent, protected)
     prompt = Prompt(protected, carried, frozenset())

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from proxy.conversation.history import Conversation, is_typed
 from proxy.conversation.items import Kind
 from proxy.conversation.layout import Span
@@ -34,6 +36,8 @@ def user_pins(conversation: Conversation, archive: Archive, cut: int) -> Iterato
             yield whole(archive, statement.span.position) if is_short else statement.span
     yield from (whole(archive, at) for at in _distinct(conversation, briefs[1:]))
     yield from (statement.span for statement in said if statement.cues & (Cue.DATE | Cue.CODE))
+    # "What did I say first?" shares no word with its answer.
+    yield from (archive.span(passage) for passage in np.flatnonzero(archive.by_user)[:1].tolist())
     yield from (whole(archive, at) for at in _distinct(conversation, instructions))
 
 

@@ -4,26 +4,25 @@ from bisect import bisect_left
 
 from proxy.conversation.history import Conversation
 from proxy.conversation.items import Keep, Kind
-from proxy.settings.planner import PlannerSettings
 
 # "Make that shorter" needs the last answer whole, so it gets more room than other recent turns.
 _LAST_EXCHANGE_SHARE = 0.6
 _UNKNOWN_ITEMS_SHARE = 0.1
 
 
-def protected_cut(conversation: Conversation, opening: int, room: int, free: float, settings: PlannerSettings) -> int:
+def protected_cut(conversation: Conversation, opening: int, room: int, free: float, share: float, wanted: int) -> int:
     """Where the recent exchanges before the open unit begin, as far as `free` tokens and their share allow.
 
     In a tool loop, each step is an exchange.
     """
     cut, exchanges = opening, 0
     in_chat = conversation.items[conversation.newest].kind is Kind.USER
-    while cut and exchanges < settings.recent_exchanges:
+    while cut and exchanges < wanted:
         unit = conversation.unit_at(cut - 1)
         roles = {conversation.items[at].kind for at in unit}
         is_last = in_chat and not exchanges and Kind.RESULT not in roles
-        share = max(settings.recent_share, _LAST_EXCHANGE_SHARE) if is_last else settings.recent_share
-        if conversation.tokens(unit.start, opening) > min(share * room, free):
+        allowed = max(share, _LAST_EXCHANGE_SHARE) if is_last else share
+        if conversation.tokens(unit.start, opening) > min(allowed * room, free):
             break
         cut = unit.start
         exchanges += Kind.RESULT in roles or (Kind.USER in roles and unit.stop != opening)

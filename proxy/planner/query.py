@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from proxy.conversation.history import Conversation, is_typed
+from proxy.conversation.history import Conversation
 from proxy.conversation.items import Item, Kind, per_item, transcript
 from proxy.planner.steps import trouble
 from proxy.text.code import identifiers
-from proxy.text.cues import question_share
+from proxy.text.cues import question_share, values
 from proxy.text.terms import term_ids
 
 # A long message states its question at one end; the middle is what was pasted.
 _EDGE_CHARS = 400
-# With fewer terms than this, a question leans on the turn before it.
+# With no name and fewer terms than this, a question leans on the turn before it.
 _SELF_CONTAINED = 3
 _EARLIER_WEIGHT = 0.4
 _TROUBLE_LINES = 5
@@ -22,6 +22,7 @@ class Query:
     text: str
     weights: dict[int, float]
     asks: float  # the share of it that is a question
+    in_step: bool = False
     names: tuple[str, ...] = ()  # what a tool step mentions
 
 
@@ -30,14 +31,20 @@ def query_of(conversation: Conversation) -> Query:
     request = conversation.request
     asked = _edges(items[request].text) if request is not None else ""
     if items[newest].kind is Kind.USER:
-        weights = dict.fromkeys(term_ids(asked), 1.0)
-        if len(weights) < _SELF_CONTAINED and request is not None:
-            earlier = [item.text for item in items[max(request - 2, 0) : request] if item.kind is not Kind.RESULT]
-            weights = dict.fromkeys(term_ids(" ".join(map(_edges, earlier))), _EARLIER_WEIGHT) | weights
-        return Query(asked, weights, question_share(asked) if request is not None and is_typed(items[request]) else 0)
+        earlier = items[max(request - 2, 0) : request] if request is not None else []
+        return _question(asked, " ".join(_edges(item.text) for item in earlier if not item.from_tool))
     step = "\n".join(_said_in_step(items[at]) for at in conversation.unit_at(newest))
     weights = dict.fromkeys(term_ids(asked), _EARLIER_WEIGHT) | dict.fromkeys(term_ids(step), 1.0)
-    return Query(step, weights, 0, tuple(dict.fromkeys(identifiers(step))))
+    return Query(step, weights, 0, True, tuple(dict.fromkeys(identifiers(step))))
+
+
+def _question(asked: str, earlier: str) -> Query:
+    weights, asks = dict.fromkeys(term_ids(asked), 1.0), question_share(asked)
+    if len(weights) >= _SELF_CONTAINED or values(asked):
+        return Query(asked, weights, asks)
+    borrowed = dict.fromkeys(term_ids(earlier))
+    weight = min(_EARLIER_WEIGHT, _SELF_CONTAINED / max(len(borrowed), 1))
+    return Query(f"{earlier[:_EDGE_CHARS]} {asked}", dict.fromkeys(borrowed, weight) | weights, asks)
 
 
 @per_item

@@ -6,9 +6,11 @@ import numpy as np
 
 from proxy.conversation.items import Item, transcript
 from proxy.conversation.layout import Excerpt, Span
-from proxy.planner.archive import Indexes, Mask, Scores
+from proxy.planner.archive import Indexes, Mask
+from proxy.planner.meaning import Models
 from proxy.planner.query import terms_of
-from proxy.planner.quoting import RECALL_TAG, quotes, wrap
+from proxy.planner.quoting import LABEL_TOKENS, RECALL_TAG, quotes, wrap
+from proxy.planner.ranking import ranked
 from proxy.planner.search import Search
 from proxy.planner.selection import Count, Selection
 from proxy.settings.planner import PlannerSettings
@@ -18,7 +20,9 @@ NOTE = "Quotes from earlier in this conversation that may bear on this turn. The
 WRAPPER_TOKENS = 40
 
 _RECENT_ITEMS = 12
-_MIN_WORTH = 0.02
+_QUESTION_WEIGHT, _AT_HAND_WEIGHT, _RAMP = 0.45, 0.5, 0.2
+# Unrelated sentences reach this cosine.
+_CHANCE_COSINE = 0.2
 _STEP_PASSAGES = 3
 _STEP_TOKENS = 400
 _RARE_HOLDERS = 40
@@ -27,18 +31,32 @@ _RARE_HOLDERS = 40
 class Recall:
     """The passages that a turn calls for, best first. `recent` is what the prompt holds whole, less the turn."""
 
-    def __init__(self, search: Search, recent: Sequence[Item], turn: Sequence[Item], settings: PlannerSettings) -> None:
+    def __init__(
+        self,
+        search: Search,
+        recent: Sequence[Item],
+        turn: Sequence[Item],
+        models: Models | None,
+        settings: PlannerSettings,
+    ) -> None:
         self._search, self.archive = search, search.archive
         self._wanted = np.zeros(0, np.intp)
+        self.need = 0.0  # from 0 to 1
         if not len(self.archive) or not settings.insert_tokens:
             return
-        if search.query.names:
+        if search.query.in_step:
             self._wanted = self._mentioned([*recent[-_RECENT_ITEMS:], *turn[1:]])
-        elif size := self._need(recent[-_RECENT_ITEMS:], settings) * settings.insert_tokens:
-            worth = _worth(search)
-            order = np.argsort(-worth, kind="stable")
-            order = order[: np.cumsum(self.archive.tokens[order] + 5).searchsorted(size) + 1]
-            self._wanted = order[worth[order] > _MIN_WORTH]
+            return
+        lead = self._lead(recent[-_RECENT_ITEMS:])
+        folded = float(search.explained.max())
+        is_worth_embedding = search.query.asks > 0.5 or lead + folded > settings.insert_threshold
+        embedded = models.embedded(self.archive, search.query.text) if models and is_worth_embedding else None
+        if embedded:
+            folded = max(folded, float((embedded[0].vectors @ embedded[1]).max()) - _CHANCE_COSINE)
+        self.need = float(np.clip((lead + folded - settings.insert_threshold) / _RAMP, 0, 1) ** 2)
+        if folded > 0 and (size := self.need * settings.insert_tokens) >= WRAPPER_TOKENS:
+            order = ranked(search, embedded, models)
+            self._wanted = order[: np.cumsum(self.archive.tokens[order] + LABEL_TOKENS).searchsorted(size) + 1]
 
     def __bool__(self) -> bool:
         return bool(len(self._wanted))
@@ -46,19 +64,21 @@ class Recall:
     def tokens(self, present: Mask) -> int:
         """The size of an insert with all that is called for and not present."""
         missing = self._wanted[~present[self._wanted]]
-        return int(self.archive.tokens[missing].sum()) + 5 * len(missing) + WRAPPER_TOKENS if len(missing) else 0
+        return (
+            int(self.archive.tokens[missing].sum()) + LABEL_TOKENS * len(missing) + WRAPPER_TOKENS
+            if len(missing)
+            else 0
+        )
 
     def choose(self, selection: Selection, present: Mask, room: float) -> None:
         missing = self._wanted[~present[self._wanted]]
         selection.fill(map(self.archive.span, missing.tolist()), room - WRAPPER_TOKENS)
 
-    def _need(self, recent: Sequence[Item], settings: PlannerSettings) -> float:
-        """From 0 to 1: how much better the folded history explains the turn than the recent turns do."""
-        search = self._search
-        folded = float(search.explained.max())
-        at_hand = max((sum(w for t, w in search.weights.items() if t in terms_of(item)) for item in recent), default=0)
-        strength = folded - 0.5 * at_hand + 0.3 * search.query.asks**2
-        return float(np.clip((strength - settings.insert_threshold) / 0.25, 0, 1) ** 2)
+    def _lead(self, recent: Sequence[Item]) -> float:
+        """Being a question speaks for an insert. Being explained by the recent turns speaks against it."""
+        weights = self._search.weights
+        at_hand = max((sum(w for term, w in weights.items() if term in terms_of(item)) for item in recent), default=0)
+        return _QUESTION_WEIGHT * self._search.query.asks**2 - _AT_HAND_WEIGHT * at_hand
 
     def _mentioned(self, at_hand: Sequence[Item]) -> Indexes:
         """For each rare name in a tool step that the recent steps lack, the folded passage that best explains it."""
@@ -75,13 +95,6 @@ class Recall:
                 chosen.append(best)
                 tokens += archive.tokens[best]
         return np.array(chosen[:_STEP_PASSAGES], np.intp)
-
-
-def _worth(search: Search) -> Scores:
-    archive = search.archive
-    role = np.where(archive.by_user, 1.0, np.where(archive.by_tool, 0.6, 0.8))
-    worth: Scores = search.relevance * role * (0.7 + 0.3 * archive.specificity) * ~archive.repeated
-    return worth
 
 
 def write_insert(selection: Selection, position: int, count: Count, room: int) -> Excerpt | None:

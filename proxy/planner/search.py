@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from proxy.planner.archive import Archive, Scores
+from proxy.planner.archive import Archive, Scores, scaled
 from proxy.planner.query import Query
 
 _MAX_TERMS = 32
@@ -12,7 +12,6 @@ _MAX_TERMS = 32
 _BEFORE = (0.15, 0.3, 0.45)
 _AFTER = (0.6, 0.45, 0.3, 0.25, 0.15, 0.12, 0.08, 0.06)
 _TOPIC_RADIUS = 12
-_NEAR_WEIGHT, _TOPIC_WEIGHT = 1.0, 0.3
 
 
 class Search:
@@ -35,16 +34,30 @@ class Search:
         return shares
 
     @cached_property
+    def own(self) -> Scores:
+        """BM25. This and the scores below run from 0 to 1."""
+        scores = np.zeros(len(self.archive))
+        for weight, passages, strengths in self._matches:
+            scores[passages] += weight * strengths
+        return scaled(scores)
+
+    @cached_property
+    def near(self) -> Scores:
+        return self._spread(np.array((*_BEFORE, 1.0, *_AFTER)), len(_BEFORE))
+
+    @cached_property
+    def topic(self) -> Scores:
+        return self._spread(np.bartlett(2 * _TOPIC_RADIUS + 3)[1:-1], _TOPIC_RADIUS)
+
+    @cached_property
     def relevance(self) -> Scores:
-        """From 0 to 1. BM25, with each term also lending to the passages near it and to its whole topic."""
-        size = len(self.archive)
-        scores = np.zeros(size)
-        near_kernel = np.array((*_BEFORE, 1.0, *_AFTER))
-        topic_kernel = np.bartlett(2 * _TOPIC_RADIUS + 3)[1:-1]
+        return scaled(0.5 * self.own + self.near + 0.3 * self.topic)
+
+    def _spread(self, kernel: Scores, before: int) -> Scores:
+        """Each term lends to the passages around it, but only so much: several terms beat one term often."""
+        scores = np.zeros(size := len(self.archive))
         for weight, passages, strengths in self._matches:
             own = np.zeros(size)
             own[passages] = strengths
-            near = np.convolve(own, near_kernel)[len(_BEFORE) :][:size]
-            topic = np.convolve(own, topic_kernel)[_TOPIC_RADIUS:][:size]
-            scores += weight * (own * 0.3 + _NEAR_WEIGHT * np.tanh(near) + _TOPIC_WEIGHT * np.tanh(topic))
-        return scores / (scores.max(initial=0) or 1)
+            scores += weight * np.tanh(np.convolve(own, kernel)[before:][:size])
+        return scaled(scores)

@@ -17,8 +17,12 @@ _PATIENCE = 12
 _BARS = 1.1
 
 
+def _contains(outer: Span, inner: Span) -> bool:
+    return outer.position == inner.position and outer.start <= inner.start and inner.end <= outer.end
+
+
 class Selection:
-    """A corrected value is only ever chosen together with its correction."""
+    """A corrected value is only ever chosen together with its correction, and a quote with its time stamp."""
 
     def __init__(self, archive: Archive, in_prompt: Callable[[Span], bool], gap_tokens: int = 1) -> None:
         self.archive, self.tokens = archive, 0.0
@@ -34,14 +38,15 @@ class Selection:
         return merged(span for spans, _ in self._purchases for span in spans)
 
     def holds(self, span: Span) -> bool:
-        return any(held.start <= span.start and span.end <= held.end for held in self._held.get(span.position, ()))
+        return any(_contains(held, span) for held in self._held.get(span.position, ()))
 
     def add(self, span: Span, limit: float) -> bool:
         """Takes the span unless the selection would then cost more than `limit`."""
-        wanted, bundle, cost = [span], [], 0.0
+        wanted, cost = [*self.archive.headings.stamp_over(span.position), span], 0.0
+        bundle: list[Span] = []
         while wanted:
             piece = wanted.pop()
-            if piece in bundle or self.holds(piece) or self._in_prompt(piece):
+            if any(_contains(other, piece) for other in bundle) or self.holds(piece) or self._in_prompt(piece):
                 continue
             cost += self._cost(piece)
             if self.tokens + cost > limit:

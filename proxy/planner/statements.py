@@ -32,10 +32,11 @@ class Correction(NamedTuple):
 
 
 @per_item
-def _marked(item: Item) -> list[tuple[int, int, Cue, tuple[str, ...], frozenset[int]]]:
+def _marked(item: Item, after: int) -> list[tuple[int, int, Cue, tuple[str, ...], frozenset[int]]]:
+    text = item.text[after:]
     return [
-        (start, end, cues, found, frozenset(term_ids(item.text[start:end])).difference(term_ids(" ".join(found))))
-        for start, end, cues, found in marked_sentences(item.text)
+        (after + a, after + b, cues, found, frozenset(term_ids(text[a:b])).difference(term_ids(" ".join(found))))
+        for a, b, cues, found in marked_sentences(text)
     ]
 
 
@@ -47,13 +48,13 @@ def named(item: Item) -> list[str]:
 class Statements:
     """Tool output is never read here, so it cannot become a rule."""
 
-    def __init__(self, items: Sequence[Item]) -> None:
+    def __init__(self, items: Sequence[Item], stamp_ends: dict[int, int]) -> None:
         self._items = items
         self.examined = sorted([*(at for at, item in enumerate(items) if is_typed(item)), *_short_answers(items)])
         self.all = [
             Statement(Span(at, start, end), cues, found, topic, items[at].kind is Kind.USER)
             for at in self.examined
-            for start, end, cues, found, topic in _marked(items[at])
+            for start, end, cues, found, topic in _marked(items[at], stamp_ends.get(at, 0))
         ]
         corrections = [*self._restated(), *self._corrected()]
         self._by_position: dict[int, list[Correction]] = defaultdict(list)

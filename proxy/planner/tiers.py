@@ -10,13 +10,10 @@ import numpy as np
 from proxy.conversation.history import Conversation
 from proxy.planner.archive import Archive, Scores
 from proxy.planner.search import Search
-from proxy.planner.statements import Statement
 from proxy.settings.planner import PlannerSettings
-from proxy.text.cues import Cue
 
 # A micro summary scaled below this says nothing, so its unit is left to its block.
 _MIN_MICRO_TOKENS = 40
-_TIME_STAMP_CHARS = 20
 
 
 class Allowance(NamedTuple):
@@ -81,7 +78,7 @@ def _boundaries(
     """Near equal sizes, where the user takes the floor, a new time is stated or the score jumps."""
     if count < 2:
         return []
-    stamped = [s.span.position for s in archive.statements.all if Cue.DATE in s.cues and _opens_with_date(archive, s)]
+    stamped = list(archive.headings.stamp_ends)
     by_user = np.isin(starts, archive.position[archive.by_user])
     fitness = 0.5 * by_user + 0.5 * np.isin(starts, stamped) + np.abs(np.diff(scores, prepend=scores[0]))
     progress = (
@@ -89,8 +86,3 @@ def _boundaries(
     )
     best = {starts[int(np.argmax(fitness - 4 * np.abs(progress - block)))] for block in range(1, count)}
     return sorted(best - {0})
-
-
-def _opens_with_date(archive: Archive, statement: Statement) -> bool:
-    text = archive.items[statement.span.position].text
-    return any(text.find(value, 0, _TIME_STAMP_CHARS + len(value)) >= 0 for value in statement.values)

@@ -10,6 +10,7 @@ from proxy.conversation.history import Conversation
 from proxy.conversation.layout import Excerpt, Span, Summary
 from proxy.planner.archive import Archive, Mask
 from proxy.planner.budget import Budget
+from proxy.planner.meaning import Models
 from proxy.planner.query import Query, query_of
 from proxy.planner.quoting import merged
 from proxy.planner.recall import Recall, write_insert
@@ -27,6 +28,7 @@ class Turn:
     archive_of: Callable[[int], Archive]  # of so many first positions; the caller may keep them between turns
     strips_thinking: bool = False
     summaries: Callable[[], Sequence[Summary]] = tuple  # asked for only when a fold is made
+    models: Models | None = None
     _searches: dict[int, Search] = field(default_factory=dict)
 
     @cached_property
@@ -61,7 +63,7 @@ def recall_for(turn: Turn, extent: int, cut: int) -> Recall:
     conversation = turn.conversation
     unit = conversation.unit_at(conversation.newest)
     recent, newest = conversation.items[cut : unit.start], conversation.items[unit.start : unit.stop]
-    return Recall(turn.search(extent), recent, newest, turn.settings)
+    return Recall(turn.search(extent), recent, newest, turn.models, turn.settings)
 
 
 def insert_for(turn: Turn, recall: Recall, prompt: Prompt, room: int) -> Excerpt | None:

@@ -130,5 +130,5 @@ class Generation:
         services.usage.record(report, exchange)
         if exchange and report.is_accepted and not self._preparation.is_excluded:
             services.retention.keep(exchange.scope, is_temporary=exchange.client.is_temporary)
-            for feature in (services.summaries, services.images, services.memory):
+            for feature in (services.passages, services.summaries, services.images, services.memory):
                 feature.after(exchange)

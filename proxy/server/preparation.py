@@ -108,7 +108,12 @@ class Preparation:
         sources = [source for part in (services.memory, services.images) if (source := part.source(exchange))]
         if not sources and services.folder.fits(exchange.request, capacity):
             return self._written(unchanged(exchange.request))
-        aids = Aids(self._strips_thinking, partial(services.summaries.ready, exchange), sources)
+        aids = Aids(
+            self._strips_thinking,
+            partial(services.summaries.ready, exchange),
+            sources,
+            services.passages.models(exchange),
+        )
         decide = partial(services.folder.decide, exchange.request, exchange.scope, capacity, aids)
         return await asyncio.to_thread(lambda: self._written(decide()))
 

@@ -12,6 +12,7 @@ from proxy.images.service import Images
 from proxy.memory.service import Memory
 from proxy.models.calls import ModelCalls
 from proxy.providers.registry import Providers
+from proxy.server.passages import PassageVectors
 from proxy.settings.schema import Settings
 from proxy.store.chains import Chains
 from proxy.store.database import Database
@@ -41,6 +42,7 @@ class Services:
         note = self.usage.note
         self.calls = ModelCalls(settings, note)
         self.vectors = Vectors(settings, database, note)
+        self.passages = PassageVectors(self.vectors, settings.planner.passage_tokens)
         self.summaries = Summaries(settings, database, self.calls, note)
         self.images = Images(settings, database, self.calls, self.vectors, self.reader, note)
         self.memory = Memory(settings, database, self.calls, self.vectors, note)
