@@ -1,5 +1,6 @@
 """The proxy's own endpoints."""
 
+import asyncio
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request
@@ -23,7 +24,7 @@ def own_routes(services: Services) -> FastAPI:
 
     @app.get("/health")
     async def health() -> dict[str, object]:
-        problem = services.database.problem
+        problem = await asyncio.to_thread(services.database.check)
         return {
             "status": "degraded" if problem else "ok",
             "database": problem or "ok",

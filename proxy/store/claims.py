@@ -15,7 +15,9 @@ def claim(database: Database, owner: str, work: str, seconds: float) -> bool:
 
     def take(connection: Connection) -> bool:
         statement = insert(connection, claims).values(owner=owner, work=work, **held)
-        statement = statement.on_conflict_do_update(["owner", "work"], set_=held, where=claims.c.until < now)
+        statement = statement.on_conflict_do_update(
+            index_elements=["owner", "work"], set_=held, where=claims.c.until < now
+        )
         return connection.execute(statement.returning(claims.c.work)).first() is not None
 
     return bool(database.attempt(take))
