@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable
 from dataclasses import dataclass
 from functools import cached_property
 
+from starlette.requests import Request, empty_send
 from starlette.types import Receive, Scope, Send
 
 from proxy.errors import ProxyError
@@ -24,6 +25,11 @@ class Connection:
     receive: Receive
     send: Send
     started: bool = False
+
+    @classmethod
+    def of(cls, request: Request) -> "Connection":
+        """For FastAPI routes, which read the request through it and answer by their own means."""
+        return cls(request.scope, request.receive, empty_send)
 
     @cached_property
     def headers(self) -> dict[bytes, bytes]:

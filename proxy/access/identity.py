@@ -1,59 +1,119 @@
 """Who is calling: the tenant, the user within it, and the conversation."""
 
-import base64
 import hashlib
 import hmac
-import json
+import secrets
 from dataclasses import dataclass, replace
 
+from proxy.access.credentials import CLIENT_KEY_HEADER, PLACEHOLDERS, bare, header_keys, query_key
+from proxy.access.exposure import is_forwarded, is_loopback
+from proxy.access.users import SINGLE_USER, Users
 from proxy.conversation.history import Conversation, is_typed
-from proxy.errors import bad_request
+from proxy.errors import ProxyError
 from proxy.http import Connection
 from proxy.settings.schema import Settings
+from proxy.settings.team import ADMIN
 from proxy.store.database import Database
 from proxy.wire.body import Json
-from proxy.wire.content import string
 
-_KEY_HEADERS = (b"authorization", b"api-key", b"x-api-key", b"x-goog-api-key")
-_USER_HEADERS = (b"x-context-user", b"x-openwebui-user-id")
+__all__ = ["SINGLE_USER", "Caller", "Identities"]
+
 _CHAT_HEADERS = (b"x-context-conversation", b"x-openwebui-chat-id", b"session-id", b"x-opencode-session-id")
-SINGLE_USER = "me"
 
 
 @dataclass(frozen=True)
 class Caller:
-    tenant: str
+    tenant: str  # a client key's name, else a hash
     user: str | None
     owner: str  # the two together
     is_admin: bool = False  # may read and change every tenant's data
     may_remember: bool = True  # has shown whatever credential memories need here
+    has_client_key: bool = False  # the operator knows this caller, whatever a provider says
+    is_provisional: bool = False  # named without the database's salt, so nothing may be stored for it
 
 
 class Identities:
     """Keys are hashed with a salt that never leaves the database."""
 
     def __init__(self, settings: Settings, database: Database) -> None:
-        self._settings, self._salt = settings, database.secret("salt")
-        self.admin_token = database.secret("dashboard").hex()
+        self._database, self._users = database, Users(settings)
+        self._on_loopback = is_loopback(settings.host)
+        self._needs_key = bool(settings.access.keys)
+        # By digest, so that the time of a look-up says nothing about a key.
+        self._names = {_digest(key): name for key, name in settings.access.names_by_key.items()}
+        self._salt = secrets.token_bytes(32)
+        self.admin_token = secrets.token_hex(32)  # opens the dashboard on loopback
+        self.is_provisional = True
+        self.settle()
+
+    def settle(self) -> None:
+        """Reads the salt. Blocks, and is to be tried again for as long as `is_provisional`."""
+        salt = self._database.secret("salt")
+        # A database that is down makes up another value each time.
+        if salt and salt == self._database.secret("salt") and (token := self._database.secret("dashboard")):
+            self._salt, self.admin_token = salt, token.hex()
+            self.is_provisional = False
 
     def named(self, tenant: str, user: str | None) -> Caller:
+        """For commands and the admin. Raises a 503 while the database has not been read."""
+        self._check_settled()
         return Caller(tenant, user, self._hash("owner", tenant, user or ""))
 
     def tenant_of(self, key: str | None) -> str:
         """The tenant of whoever calls with this key, or with none."""
-        return self._hash("tenant", *filter(None, [key]))
+        self._check_settled()
+        return self._names.get(_digest(key or "")) or self._hash("tenant", *filter(None, [key]))
 
-    def viewer(self, connection: Connection) -> Caller:
-        """The caller of one of our own endpoints. Raises a 401 if it may not read them."""
-        shown = _bare(connection.header(b"authorization")).encode()
-        return replace(self.caller(connection), is_admin=hmac.compare_digest(shown, self.admin_token.encode()))
+    def client_name(self, connection: Connection) -> str | None:
+        """The name of the client key shown. Raises a 401 if one is needed and there is none."""
+        if not self._names:
+            return None
+        shown = [bare(connection.headers.get(CLIENT_KEY_HEADER, b"")), *header_keys(connection.headers.items())]
+        name = next(filter(None, (self._names.get(_digest(key)) for key in shown)), None)
+        if name is None and self._needs_key:
+            raise _unauthorised(
+                "This contextfold takes only its own client keys (access.keys). Use yours as the API key."
+            )
+        return name
 
     def caller(self, connection: Connection, body: Json | None = None) -> Caller:
-        # All of them count: a client may send a constant in one header and its real key in another.
-        keys = [key for name in _KEY_HEADERS if (key := _bare(connection.header(name)))]
-        query = [pair for pair in connection.query.split("&") if pair.partition("=")[0].lower().endswith("key")]
-        tenant = self._hash("tenant", *dict.fromkeys((*keys, *query)))
-        return self.named(tenant, self._user(connection, body or {}))
+        """The caller of a provider's API. Raises a 401 for a missing client key or a badly signed user."""
+        # Read before the salt is used, since another thread may be settling.
+        provisional = self.is_provisional
+        name, is_known = self.client_name(connection), True
+        if (tenant := name) is None:
+            keys = {
+                *header_keys(connection.headers.items()),
+                *filter(None, map(query_key, connection.query.split("&"))),
+            }
+            tenant = self._hash("tenant", *sorted(keys))
+            is_known = self.is_local(connection) or not PLACEHOLDERS.issuperset(map(str.lower, keys))
+        user = self._users.of(connection, tenant, body)
+        owner = self._hash("owner", tenant, user or "")
+        return Caller(tenant, user, owner, name == ADMIN, is_known and not provisional, bool(name), provisional)
+
+    def viewer(self, connection: Connection) -> Caller:
+        """The caller of one of our own endpoints. Raises a 401 if it may not read them, or a 503.
+
+        The admin acts as the tenant in `X-Context-Tenant`, if there is one.
+        """
+        self._check_settled()
+        if self._is_admin(connection):
+            tenant = connection.header(b"x-context-tenant").lower() or ADMIN
+            admin = self.named(tenant, self._users.of(connection, ADMIN, None))
+            return replace(admin, is_admin=True, has_client_key=True)
+        caller = self.caller(connection)
+        if not caller.may_remember:
+            raise _unauthorised("Beyond loopback, memories and usage need an API key that is not a placeholder.")
+        return caller
+
+    def check_metrics(self, connection: Connection) -> None:
+        """Raises a 401 unless the caller may read figures that cover all tenants. Any client key may."""
+        if not (self._is_admin(connection) or self.is_local(connection) or self.client_name(connection)):
+            raise _unauthorised("Beyond loopback, /metrics needs access.admin_key or one of access.keys.")
+
+    def is_local(self, connection: Connection) -> bool:
+        return self._on_loopback and not is_forwarded(connection)
 
     def conversation(self, connection: Connection, caller: Caller, history: Conversation) -> str:
         """The client's own id for the chat if it sends one, else one made from its first message."""
@@ -61,28 +121,22 @@ class Identities:
         opening = next((item.fingerprint.hex() for item in history.items if is_typed(item)), "")
         return "conv_" + self._hash("conversation", caller.owner, given or opening)[:24]
 
-    def _user(self, connection: Connection, body: Json) -> str | None:
-        if self._settings.single_user:
-            return SINGLE_USER
-        if named := next(filter(None, map(connection.header, _USER_HEADERS)), None):
-            return named
-        if token := connection.header(b"x-openwebui-user-jwt"):
-            return _subject(token)
-        if self._settings.trust_body_user:
-            return string(body.get("user") or body.get("safety_identifier")) or None
-        return None
+    def _is_admin(self, connection: Connection) -> bool:
+        shown = [bare(connection.headers.get(name, b"")) for name in (b"authorization", CLIENT_KEY_HEADER)]
+        has_token = self._on_loopback and hmac.compare_digest(shown[0].encode(), self.admin_token.encode())
+        return has_token or any(self._names.get(_digest(key)) == ADMIN for key in shown)
+
+    def _check_settled(self) -> None:
+        if self.is_provisional:
+            raise ProxyError(503, "database_unavailable", f"contextfold's database failed: {self._database.problem}")
 
     def _hash(self, *parts: str) -> str:
         return hashlib.blake2b(ascii(parts).encode(), digest_size=16, key=self._salt).hexdigest()
 
 
-def _bare(credential: str) -> str:
-    return credential[6:].strip() if credential.lower().partition(" ")[0] == "bearer" else credential
+def _digest(key: str) -> bytes:
+    return hashlib.sha256(key.encode()).digest()
 
 
-def _subject(token: str) -> str:
-    """Unverified, like the plain header: whoever holds a tenant's key speaks for its users."""
-    try:
-        return str(json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["sub"])
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
-        raise bad_request("X-OpenWebUI-User-Jwt is not a JWT with a subject.") from error
+def _unauthorised(message: str) -> ProxyError:
+    return ProxyError(401, "invalid_api_key", message)

@@ -1,5 +1,6 @@
 """The ASGI application: guards every request, relays /v1, and leaves our own pages to FastAPI."""
 
+import asyncio
 import logging
 
 from starlette.middleware.cors import CORSMiddleware
@@ -60,6 +61,8 @@ class App:
     async def _route(self, connection: Connection) -> None:
         scope, services = connection.scope, self._services
         path, method = scope["path"].replace("//", "/").rstrip("/"), scope["method"]
+        if services.identities.is_provisional:
+            await asyncio.to_thread(services.identities.settle)
         if not path.startswith("/v1/") or f"{path}/".startswith(_OWN):
             await self._own(scope, connection.receive, connection.send)
         elif connection.header(b"upgrade").lower() == "websocket":
