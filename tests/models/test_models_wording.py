@@ -1,0 +1,123 @@
+"""What contextfold's own calls look like, and where they go."""
+
+import pytest
+from aiohttp import web
+from pydantic import ValidationError
+from support.calling import Driver
+from support.histories import prose
+from support.provider import Provider, error
+
+from proxy.settings.models import WriterSettings
+
+SCHEMA = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
+IMAGE = "data:image/png;base64,AAAA"
+
+
+@pytest.fixture
+def proxy(start_proxy):
+    return start_proxy(writer={"backoff": 0.01})
+
+
+def chat_answer(content, finish="stop", **message):
+    return web.json_response({"choices": [{"message": {"content": content, **message}, "finish_reason": finish}]})
+
+
+def test_a_call_is_one_plain_message_with_the_callers_key(proxy, provider):
+    driver = Driver(proxy, headers={"Idempotency-Key": "1", "OpenAI-Project": "p"}, temperature=0.3)
+    assert driver.ask() == "Noted."
+    messages = [{"role": "user", "content": "Own call."}]
+    assert provider.last.body == {"model": "model", "messages": messages, "max_tokens": 50}
+    assert provider.last.headers["Authorization"] == "Bearer sk-test"
+    assert provider.last.headers["OpenAI-Project"] == "p" and "Idempotency-Key" not in provider.last.headers
+    (note,) = driver.notes
+    assert (note.kind, note.what, note.failure, note.input_tokens) == ("call", "summary", None, provider.last.tokens)
+
+
+def test_a_responses_caller_is_helped_through_responses(proxy, provider):
+    assert Driver(proxy, "responses").ask(schema=SCHEMA, image_url=IMAGE) == "Noted."
+    body = provider.last.body
+    assert provider.last.path == "/v1/responses" and body["store"] is False and body["max_output_tokens"] == 50
+    assert body["text"]["format"]["schema"] == SCHEMA and body["input"][0]["content"][1]["image_url"] == IMAGE
+
+
+def test_the_limit_field_is_the_clients_and_is_swapped_once(proxy, provider):
+    driver = Driver(proxy, max_completion_tokens=10)
+
+    async def refuse(request, seen):
+        return error(422, "Extra inputs: max_completion_tokens") if "max_completion_tokens" in seen.body else None
+
+    provider.script = refuse
+    assert driver.ask() == driver.ask() == "Noted."
+    limits = [[name for name in seen.body if "max" in name] for seen in provider.seen[1:]]
+    assert limits == [["max_completion_tokens"], ["max_tokens"], ["max_tokens"]]
+
+
+def test_a_schema_is_dropped_where_it_is_refused(proxy, provider):
+    driver = Driver(proxy)
+
+    async def refuse(request, seen):
+        return error(400, "This response_format type is unavailable") if "response_format" in seen.body else None
+
+    provider.script = refuse
+    assert driver.ask(schema=SCHEMA, image_url=IMAGE) == "Noted."
+    assert provider.seen[1].body["response_format"]["json_schema"]["schema"] == SCHEMA
+    assert provider.last.items[0]["content"][1] == {"type": "image_url", "image_url": {"url": IMAGE}}
+
+
+def test_a_reasoning_model_gets_room_to_think(proxy, provider):
+    driver = Driver(proxy)
+
+    async def think(request, seen):
+        return chat_answer("<think>Hm.</think> Done.") if seen.body["max_tokens"] > 500 else chat_answer("", "length")
+
+    provider.script = think
+    assert driver.ask() == driver.ask() == "Done."
+    assert len(provider.seen) == 4 and provider.last.body["reasoning_effort"] == "low"
+
+
+@pytest.mark.parametrize(
+    ("content", "finish", "outcome"),
+    [
+        ("It began and", "length", "cut_off"),
+        (" \n", "stop", "empty"),
+        (None, "stop", "empty"),
+        ([{"type": "thinking", "thinking": []}, {"type": "text", "text": "Parts."}], "stop", "Parts."),
+    ],
+)
+def test_only_a_whole_answer_counts(proxy, provider, content, finish, outcome):
+    driver = Driver(proxy)
+
+    async def answer(request, seen):
+        return chat_answer(content, finish)
+
+    provider.script = answer
+    assert driver.ask() == outcome
+    assert len(provider.seen) == 2 and driver.notes[0].input_tokens > 0
+
+
+def test_a_call_that_cannot_fit_is_not_made(proxy, provider):
+    assert Driver(proxy).ask(prose(4200)) == "too_long"
+    assert len(provider.seen) == 1
+
+
+@pytest.mark.parametrize("key", ["sk-writer\n", None])
+def test_each_key_goes_only_to_its_own_provider(start_proxy, provider, stopping, key):
+    other = stopping(Provider(window=1024))
+    other.listed = ["small"]
+    proxy = start_proxy(writer={"url": other.url, "model": "small", "key": key})
+    driver = Driver(proxy, "responses", {"api-key": "callers"})
+    assert driver.ask() == "Noted." and driver.ask(prose(1200)) == "too_long"
+    assert other.last.headers.get("Authorization") == (key and "Bearer sk-writer")
+    assert "api-key" not in other.last.headers and other.last.path == "/v1/chat/completions"
+    assert len(provider.seen) == len(other.seen) == 1
+    assert other.url in driver.calls.describe() and "sk-writer" not in driver.calls.describe()
+
+
+def test_a_key_needs_its_url():
+    with pytest.raises(ValidationError, match="key needs url"):
+        WriterSettings(key="sk-writer")
+
+
+def test_no_helper_when_the_writer_is_off(start_proxy):
+    driver = Driver(start_proxy(writer={"enabled": False}))
+    assert driver.calls.helper(driver.exchange) is None
