@@ -23,6 +23,7 @@ _RECENT_ITEMS = 12
 _QUESTION_WEIGHT, _AT_HAND_WEIGHT, _RAMP = 0.45, 0.5, 0.2
 # Unrelated sentences reach this cosine.
 _CHANCE_COSINE = 0.2
+_USUAL_RANK = 0.9
 _STEP_PASSAGES = 3
 _STEP_TOKENS = 400
 _RARE_HOLDERS = 40
@@ -41,20 +42,18 @@ class Recall:
     ) -> None:
         self._search, self.archive = search, search.archive
         self._wanted = np.zeros(0, np.intp)
-        self.need = 0.0  # from 0 to 1
         if not len(self.archive) or not settings.insert_tokens:
             return
         if search.query.in_step:
             self._wanted = self._mentioned([*recent[-_RECENT_ITEMS:], *turn[1:]])
             return
-        lead = self._lead(recent[-_RECENT_ITEMS:])
-        folded = float(search.explained.max())
+        lead, folded = self._lead(recent[-_RECENT_ITEMS:]), float(search.explained.max())
         is_worth_embedding = search.query.asks > 0.5 or lead + folded > settings.insert_threshold
         embedded = models.embedded(self.archive, search.query.text) if models and is_worth_embedding else None
         if embedded:
             folded = max(folded, float((embedded[0].vectors @ embedded[1]).max()) - _CHANCE_COSINE)
-        self.need = float(np.clip((lead + folded - settings.insert_threshold) / _RAMP, 0, 1) ** 2)
-        if folded > 0 and (size := self.need * settings.insert_tokens) >= WRAPPER_TOKENS:
+        need = float(np.clip((lead + folded - settings.insert_threshold) / _RAMP, 0, 1) ** 2)
+        if folded > 0 and (size := need * settings.insert_tokens) >= WRAPPER_TOKENS:
             order = ranked(search, embedded, models)
             self._wanted = order[: np.cumsum(self.archive.tokens[order] + LABEL_TOKENS).searchsorted(size) + 1]
 
@@ -78,7 +77,10 @@ class Recall:
         """Being a question speaks for an insert. Being explained by the recent turns speaks against it."""
         weights = self._search.weights
         at_hand = max((sum(w for term, w in weights.items() if term in terms_of(item)) for item in recent), default=0)
-        return _QUESTION_WEIGHT * self._search.query.asks**2 - _AT_HAND_WEIGHT * at_hand
+        # Unless it is asked for, a match must stand out: a repetitive chat matches itself everywhere.
+        usual = float(np.sort(self._search.explained)[int(_USUAL_RANK * (len(self.archive) - 1))])
+        asks = self._search.query.asks
+        return _QUESTION_WEIGHT * asks**2 - _AT_HAND_WEIGHT * at_hand - (1 - asks) * usual
 
     def _mentioned(self, at_hand: Sequence[Item]) -> Indexes:
         """For each rare name in a tool step that the recent steps lack, the folded passage that best explains it."""
