@@ -36,6 +36,7 @@ def parser() -> argparse.ArgumentParser:
     serve.add_argument("--host", metavar="H", help="the address to listen on (default: 127.0.0.1)")
     serve.add_argument("--window", metavar="N", help="the context window in tokens (default: find out)")
     serve.add_argument("--single-user", action="store_true", default=None, help="treat every request as one person's")
+    serve.add_argument("--workers", metavar="N", help="processes to run (default: 1)")
     serve.add_argument("--log-level", metavar="LEVEL", help="debug, info, warning or error (default: info)")
     for module in (inspection_flags, memories_flags, store_flags):
         module.add_commands(commands, shared)

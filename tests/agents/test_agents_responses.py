@@ -96,8 +96,8 @@ def test_bound_thinking_from_before_a_fold_is_dropped_on_every_later_request(pro
 
 def test_an_unknown_model_that_refuses_stale_thinking_gets_one_retry(provider, proxy):
     async def refuse(request, seen):
-        if "a" in signatures(seen):
-            return error(400, "Invalid `signature` in `thinking` block: bound to a different conversation.")
+        message = "Invalid `signature` in `thinking` block: bound to a different conversation."
+        return error(400, message) if "a" in signatures(seen) else None
 
     provider.script = refuse
     assert proxy.chat(LOOP).status_code == 200
