@@ -1,0 +1,102 @@
+"""Texts that wait for their vectors. Conversations take turns, so that a long one holds up no other."""
+
+import contextlib
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from proxy.access.identity import Caller
+from proxy.store.scope import Scope
+
+
+@dataclass(eq=False)
+class Work:
+    """Some texts of one conversation. Whatever is deleted meanwhile is taken out, and so never stored."""
+
+    caller: Caller
+    scope: Scope
+    texts: dict[str, None] = field(default_factory=dict)
+
+
+class Backlog:
+    """No method blocks for long but `take`."""
+
+    def __init__(self, max_characters: int) -> None:
+        self._room = max_characters
+        self._waiting: dict[Scope, Work] = {}
+        self._turns: deque[Scope] = deque()
+        self._running: set[Work] = set()
+        self._changed = threading.Condition()
+        self._is_closed = False
+
+    def __len__(self) -> int:
+        with self._changed:
+            return sum(len(work.texts) for work in self._waiting.values())
+
+    def add(self, caller: Caller, scope: Scope, texts: Sequence[str]) -> bool:
+        """Takes all of them while there is any room, so that no conversation is too long ever to be taken."""
+        with self._changed:
+            if self._room <= 0:
+                return False
+            if scope not in self._waiting:
+                self._waiting[scope] = Work(caller, scope)
+                self._turns.append(scope)
+            waiting = self._waiting[scope].texts
+            new = dict.fromkeys(text for text in texts if text not in waiting)
+            waiting |= new
+            self._room -= sum(map(len, new))
+            self._changed.notify_all()
+            return True
+
+    def take(self, count: int) -> Work | None:
+        """The next conversation's first texts, which wait on until they are `done`. None once closed."""
+        with self._changed:
+            while not self._is_closed:
+                if not self._turns:
+                    self._changed.wait()
+                elif (work := self._waiting[self._turns[0]]).texts:
+                    self._turns.rotate(-1)
+                    batch = Work(work.caller, work.scope, dict(zip(work.texts, [None] * count, strict=False)))
+                    self._running.add(batch)
+                    return batch
+                else:
+                    del self._waiting[self._turns.popleft()]
+            return None
+
+    def done(self, batch: Work, *, is_finished: bool) -> None:
+        with self._changed:
+            self._running.discard(batch)
+            waiting = self._waiting[batch.scope].texts
+            for text in batch.texts if is_finished else ():
+                if waiting.pop(text, True) is None:
+                    self._room += len(text)
+
+    @contextlib.contextmanager
+    def running(self, work: Work) -> Iterator[None]:
+        """For work that did not wait here, so that `cancel` reaches it too."""
+        with self._changed:
+            self._running.add(work)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._running.discard(work)
+
+    def cancel(self, owner: str, matches: Callable[[Scope, str], bool]) -> None:
+        with self._changed:
+            for work in (*self._waiting.values(), *self._running):
+                if work.scope.owner == owner:
+                    kept = dict.fromkeys(text for text in work.texts if not matches(work.scope, text))
+                    if work not in self._running:
+                        self._room += sum(map(len, work.texts)) - sum(map(len, kept))
+                    work.texts = kept
+
+    def pause(self, seconds: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._is_closed, seconds)
+
+    def close(self) -> None:
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify_all()
