@@ -41,6 +41,7 @@ class Sample(Struct, gc=False):
     at: float  # when the request began, so a slow one cannot pass for newer than it is
     is_task: bool
     figures: Figures
+    has_client_key: bool = False  # not stored
 
     @property
     def is_accepted(self) -> bool:

@@ -92,8 +92,9 @@ def _unseen(connection: Connection, samples: Sequence[Sample]) -> list[Sample]:
 
 
 def _of_accepted_owners(connection: Connection, samples: list[Sample]) -> list[Sample]:
-    """Anyone can make a request fail, so failures are kept only for those whom a provider has served."""
-    strangers = {sample.owner for sample in samples} - {sample.owner for sample in samples if sample.is_accepted}
+    """Anyone can make a request fail, so failures are kept only for those whom we know or a provider has served."""
+    known = {sample.owner for sample in samples if sample.has_client_key or sample.is_accepted}
+    strangers = {sample.owner for sample in samples} - known
     if strangers:
         served = usage_hours.c.owner.in_(strangers) & (usage_hours.c.sent_tokens > 0)
         strangers -= set(connection.scalars(select(usage_hours.c.owner).where(served).distinct()))
@@ -113,9 +114,9 @@ def _hour(at: float) -> int:
     return int(at) // HOUR * HOUR
 
 
-def _add(connection: Connection, table: Table, rows: list[Row]) -> None:
+def _add(connection: Connection, table: Table, rows: Sequence[Row]) -> None:
     """Many rows to a statement: `executemany` waits for the interpreter after each row, holding the write lock."""
-    rows.sort()  # replicas that lock rows in one order cannot deadlock
+    rows = sorted(rows)  # replicas that lock rows in one order cannot deadlock
     mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
     head, values = f"INSERT INTO {table.name} ({', '.join(table.c.keys())})", f"({','.join([mark] * len(table.c))})"
     for start in range(0, len(rows), _ROWS_PER_STATEMENT):

@@ -35,19 +35,22 @@ class Backlog(Generic[Record]):
     def count(self) -> None:
         if new := [self._new.popleft() for _ in range(len(self._new))]:
             self._count(new)
-            self._unwritten += new if self._store else ()
+            self._unwritten += [record for record in new if record.owner] if self._store else ()
         if (excess := len(self._unwritten) - MAX_WAITING) > 0:
             self._lost(excess)
             del self._unwritten[:excess]
 
     def write(self, database: Database) -> None:
-        """What the database does not take waits for the next time."""
+        """Records wait out an outage. A batch that a working database refuses is dropped, or it blocks the rest."""
         self.count()
         while batch := self._unwritten[:_BATCH]:
             del self._unwritten[:_BATCH]
-            if not database.attempt(partial(self._write, batch)):
+            if database.attempt(partial(self._write, batch)):
+                continue
+            if database.problem:
                 self._unwritten[:0] = batch
                 return
+            self._lost(len(batch))
 
     def forget(self, owner: str) -> None:
         self.count()

@@ -28,7 +28,7 @@ def _length(turn: Sample) -> int:
 
 
 def _parent(turn: Figures, by_length: list[Sample]) -> Sample | None:
-    """The longest earlier request that this one repeats or extends. Among equals: an exact one, this model's, the last."""
+    """The longest earlier request that this one repeats or extends; then an exact one, this model's, the last."""
     best, best_rank = None, (False, False)
     for earlier in reversed(by_length[: bisect_right(by_length, turn.messages, key=_length)]):
         if best and _length(earlier) < _length(best):

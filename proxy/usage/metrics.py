@@ -40,7 +40,7 @@ class Metrics:
         self._planning = seconds("planning", "Time spent reading and folding a request.", _PLANNING_BUCKETS)
         self._first_output = seconds("first_token", "Time to a stream's first output.", _REPLY_BUCKETS)
         self._total = seconds("request", "Time to the end of a reply.", _REPLY_BUCKETS)
-        self.dropped = counter("usage_dropped", "Usage records lost because too many were waiting to be written.")
+        self.dropped = counter("usage_dropped", "Usage records that could not be written.")
         database_up = Gauge("contextfold_database_up", "Whether the database's last use worked.", registry=registry)
         database_up.set_function(lambda: database.problem is None)
 

@@ -31,12 +31,13 @@ def router(usage: Usage, identities: Identities) -> APIRouter:
 
     @routes.get("/v1/context")
     def about(request: Request) -> Json:
-        viewer, settings = identities.viewer(_connection(request)), usage.settings
+        viewer, settings = identities.viewer(Connection.of(request)), usage.settings
         kept = {"recording": settings.enabled, "keep_days": settings.keep_days}
         return {"object": "context", "owner": viewer.owner, "admin": viewer.is_admin, **kept}
 
     @routes.get("/metrics")
     def metrics(request: Request) -> Response:
+        identities.check_metrics(Connection.of(request))
         return Response(usage.metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return routes
@@ -46,7 +47,7 @@ def _answering(usage: Usage, identities: Identities) -> Callable[..., Answer]:
     """A dependency that runs a query on what the caller may see."""
 
     def answering(request: Request, owner: OptionalId = None) -> Answer:
-        viewer = identities.viewer(_connection(request))
+        viewer = identities.viewer(Connection.of(request))
         if owner and owner != viewer.owner and not viewer.is_admin:
             raise ProxyError(403, "admin_required", "Only the admin key can read another owner's usage.", "owner")
         shown = owner or (ALL if viewer.is_admin else viewer.owner)
@@ -85,7 +86,3 @@ def _context_router(answering: Callable[..., Answer]) -> APIRouter:
         return answer(lambda reads: queries.totals(reads, start_time, end_time, bucket_width))
 
     return routes
-
-
-def _connection(request: Request) -> Connection:
-    return Connection(request.scope, request.receive, request._send)

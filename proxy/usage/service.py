@@ -20,7 +20,7 @@ from proxy.store.scope import Scope
 from proxy.store.usage_reads import UsageReads
 from proxy.store.usage_sample import Work, WorkCounts
 from proxy.usage.backlog import Backlog
-from proxy.usage.measure import measure
+from proxy.usage.measure import measure, owner_of
 from proxy.usage.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ class Usage:
 
     def note(self, activity: Activity) -> None:
         """May be called from any thread."""
-        scope = Scope(activity.caller.owner, activity.conversation)
+        scope = Scope(owner_of(activity.caller), activity.conversation)
         counts = WorkCounts(activity.count, activity.input_tokens, activity.output_tokens)
         self._work.add(Work(*scope, time.time(), activity.kind, activity.what, activity.failure or "", counts))
         if activity.kind == "memory" and activity.count:
