@@ -36,6 +36,18 @@ class Call(NamedTuple):
         return f"{self.name}: " + "\n".join(f"{key}={value}" for key, value in self.arguments.items())
 
 
+class Image(NamedTuple):
+    """What is known of an image. Its bytes stay in the request."""
+
+    key: str  # names its content, or its URL
+    tokens: int
+    is_inline: bool
+    is_readable: bool  # we could tell its size
+    is_broken: bool  # its base64 is not valid
+    caption: str = ""  # a model's description, as it is searched and quoted
+    stand_in: str = ""  # the text that is sent in its place
+
+
 @dataclass(slots=True, eq=False)
 class Item:
     """Read once and then shared between requests, so never changed."""
@@ -50,7 +62,9 @@ class Item:
     mcp_tokens: int = 0
     calls: tuple[Call, ...] = ()
     answers: str | None = None  # the id of the call that this is the result of
-    attachments: tuple[str, ...] = ()  # "image", "audio" or "file" for each part that is not text
+    images: tuple[Image, ...] = ()
+    caption_tokens: int = 0
+    attachments: tuple[str, ...] = ()  # "audio" or "file" for each other part that is not text
     keep: Keep = Keep.NO
     opaque: bool = False  # its true size cannot be known
     editable: bool = False  # its text can be replaced or added to
@@ -62,6 +76,10 @@ class Item:
     @property
     def from_tool(self) -> bool:
         return self.kind is Kind.RESULT or self.hosted
+
+    @property
+    def transcript_tokens(self) -> int:
+        return self.text_tokens + sum(call.tokens for call in self.calls) + self.caption_tokens
 
 
 Rest = ParamSpec("Rest")
@@ -84,6 +102,8 @@ def per_item(work: Callable[Concatenate[Item, Rest], Value]) -> Callable[Concate
 
 @per_item
 def transcript(item: Item) -> str:
-    """What is searched and quoted: the text, then the calls, then a mark for each attachment."""
-    parts = [item.text, *(call.text for call in item.calls), *(f"({kind} not shown)" for kind in item.attachments)]
+    """What is searched and quoted: the text, then the calls, then each attachment's caption or mark."""
+    parts = [item.text, *(call.text for call in item.calls)]
+    parts += (image.caption or "(image not shown)" for image in item.images)
+    parts += (f"({kind} not shown)" for kind in item.attachments)
     return "\n".join(filter(None, parts))

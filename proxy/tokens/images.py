@@ -8,6 +8,8 @@ import re
 
 import imagesize
 
+Size = tuple[int, int]
+
 # Enough base64 to get past a photo's metadata to its dimensions.
 _HEAD_CHARS = 400_000
 _UNKNOWN_SIZE = (1024, 1024)
@@ -29,8 +31,9 @@ def pricing_for(model: str) -> ImagePricing:
     return ImagePricing.PATCHES if _PATCH_MODELS.search(name) else ImagePricing.TILES
 
 
-def image_tokens(url: str, detail: str, pricing: ImagePricing) -> int:
-    width, height = _dimensions(url)
+def image_tokens(size: Size | None, detail: str, pricing: ImagePricing) -> int:
+    """A remote image is never fetched, so it counts as a typical one, as does one that cannot be read."""
+    width, height = size or _UNKNOWN_SIZE
     if pricing is ImagePricing.CLAUDE:
         return min(math.ceil(width / 28) * math.ceil(height / 28), 4784)
     if pricing is ImagePricing.PATCHES:
@@ -42,13 +45,10 @@ def image_tokens(url: str, detail: str, pricing: ImagePricing) -> int:
     return 85 + 170 * math.ceil(width * scale / 512) * math.ceil(height * scale / 512)
 
 
-def _dimensions(url: str) -> tuple[int, int]:
-    """A remote image is never fetched, so it counts as a typical one, as does one that cannot be read."""
-    if not url.startswith("data:"):
-        return _UNKNOWN_SIZE
-    start = url.find(",") + 1
+def dimensions(encoded: bytes) -> Size | None:
+    """Of an image in base64, if its format is one that we can read."""
     try:
-        width, height = imagesize.get(io.BytesIO(binascii.a2b_base64(url[start : start + _HEAD_CHARS])))
+        width, height = imagesize.get(io.BytesIO(binascii.a2b_base64(encoded[:_HEAD_CHARS] + b"==")))
     except Exception:  # the library raises whatever its parsers hit
-        return _UNKNOWN_SIZE
-    return (int(width), int(height)) if min(width, height) >= 1 else _UNKNOWN_SIZE
+        return None
+    return (int(width), int(height)) if min(width, height) >= 1 else None

@@ -53,8 +53,9 @@ def build_item(
         skill_tokens=min(skill_tokens(text, meter.tokenizer), text_tokens) if kind is not Kind.MODEL else 0,
         calls=tuple(calls),
         answers=answers,
+        images=tuple(content.images),
         attachments=tuple(content.attachments),
-        opaque=bool(content.attachments),
+        opaque=bool(content.images or content.attachments),
         editable=kind in (Kind.USER, Kind.RESULT),
         generated=kind is Kind.USER and is_generated(text),
     )

@@ -2,17 +2,19 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from proxy.conversation.items import Image
 from proxy.errors import bad_request
-from proxy.tokens.images import ImagePricing, image_tokens
+from proxy.tokens.images import ImagePricing
 from proxy.tokens.text import Tokenizer
 from proxy.wire.body import Json
+from proxy.wire.images import is_image, read_image
 
 CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
 THINKING_PARTS = ("thinking", "redacted_thinking")
-_IMAGE_PARTS = ("image_url", "input_image", "image", "computer_screenshot")
 _TEXT_FIELDS = ("text", "refusal")
 _STREAM_FIELDS = ("stdout", "stderr")
 _SKILL_TAG = re.compile(r"<(available_skills|skills_instructions|skill_content|skill)[ >]")
@@ -36,6 +38,7 @@ class Meter:
 class Content:
     text: str = ""
     other_tokens: int = 0
+    images: list[Image] = field(default_factory=list)
     attachments: list[str] = field(default_factory=list)
     identity: list[object] = field(default_factory=list)  # the parts that are not text, for the history's hash
 
@@ -44,7 +47,7 @@ def read_content(value: object, meter: Meter) -> Content:
     if value is None or isinstance(value, str):
         return Content(value or "")
     content, texts = Content(), []
-    for part in value if isinstance(value, list) else [value]:
+    for part in _parts(value):
         if isinstance(part, str):
             texts.append(part)
         elif not isinstance(part, dict):
@@ -74,14 +77,30 @@ def _add_attachment(content: Content, part: Json, meter: Meter) -> None:
     if kind in THINKING_PARTS:
         content.other_tokens += meter.tokenizer.count(string(part.get("thinking")))
         return
-    content.identity.append({key: value for key, value in part.items() if key not in CACHE_MARKERS})
-    if kind in _IMAGE_PARTS:
-        image = part.get("image_url")
-        details = image if isinstance(image, dict) else {"url": image, "detail": part.get("detail")}
-        content.other_tokens += image_tokens(string(details.get("url")), string(details.get("detail")), meter.pricing)
-        content.attachments.append("image")
+    if is_image(part):
+        content.images.append(image := read_image(part, meter.pricing))
+        content.other_tokens += image.tokens
+        content.identity.append(image.key)
     else:
         content.attachments.append("audio" if "audio" in kind else "file")
+        content.identity.append(without_markers(part))
+
+
+def without_markers(part: Json) -> Json:
+    return {key: value for key, value in part.items() if key not in CACHE_MARKERS}
+
+
+def image_parts(value: object) -> list[Json]:
+    """One for each of the item's `images`."""
+    return [part for part in _parts(value) if _is_image_part(part)]
+
+
+def _is_image_part(part: object) -> bool:
+    return isinstance(part, dict) and is_image(part) and _part_text(part) is None
+
+
+def _parts(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def string(value: object) -> str:
@@ -131,11 +150,25 @@ def with_text(value: Any, text: str, part_type: str) -> Any:
     return [{"type": part_type, "text": text, **markers}, *others]
 
 
-def with_prefix(value: Any, text: str, part_type: str, marker: Json | None = None) -> Any:
-    if not isinstance(value, list) and not marker:
+def with_stand_ins(value: Any, texts: Sequence[str], part_type: str) -> Any:
+    """The content with each image replaced by its text, unless that is empty."""
+    remaining, parts = iter(texts), []
+    for part in _parts(value):
+        if _is_image_part(part) and (text := next(remaining)):
+            part = {"type": part_type, "text": text, **{key: part[key] for key in CACHE_MARKERS if key in part}}
+        parts.append(part)
+    # Some text-only models take nothing but a string.
+    if all(isinstance(part, dict) and part.keys() == {"type", "text"} for part in parts):
+        return "\n\n".join(filter(None, (string(part["text"]) for part in parts)))
+    return parts
+
+
+def with_prefix(value: Any, text: str, part_type: str, marker: Json | None = None, shown: Sequence[Json] = ()) -> Any:
+    """`shown` are parts that follow the text."""
+    if not isinstance(value, list) and not marker and not shown:
         return f"{text}\n\n{value}" if value else text
     parts = value if isinstance(value, list) else [{"type": part_type, "text": value}] if value else []
-    return [{"type": part_type, "text": f"{text}\n\n", **(marker or {})}, *parts]
+    return [{"type": part_type, "text": f"{text}\n\n", **(marker or {})}, *shown, *parts]
 
 
 def with_suffix(value: Any, text: str, part_type: str) -> Any:

@@ -20,13 +20,20 @@ def rewrite(request: Request, layout: Layout, marker: Json | None = None) -> Jso
     for clip in fold.clips if fold else ():
         entry = entries[sources[clip.position]]
         field = api.content_field(entry)
-        entries[sources[clip.position]] = entry | {field: with_text(entry.get(field), clip.text, api.text_part)}
+        # What stands in for an image is text in the entry, but no part of the item's text.
+        stand_ins = (image.stand_in for image in conversation.items[clip.position].images if image.stand_in)
+        text = "\n\n".join((clip.text, *stand_ins))
+        entries[sources[clip.position]] = entry | {field: with_text(entry.get(field), text, api.text_part)}
     attached: list[Excerpt | Addition] = [*layout.inserts, *layout.additions]
     for insert in attached:
         entry = entries[sources[insert.position]]
         field = api.content_field(entry)
-        attach = with_prefix if conversation.items[insert.position].kind is Kind.USER else with_suffix
-        entries[sources[insert.position]] = entry | {field: attach(entry.get(field), insert.text, api.text_part)}
+        if conversation.items[insert.position].kind is Kind.USER:
+            shown = insert.parts if isinstance(insert, Addition) else ()
+            content = with_prefix(entry.get(field), insert.text, api.text_part, shown=shown)
+        else:
+            content = with_suffix(entry.get(field), insert.text, api.text_part)
+        entries[sources[insert.position]] = entry | {field: content}
     if fold and fold.strips_thinking:
         for at in positions:
             if at < fold.anchor and conversation.items[at].kind is Kind.MODEL:
