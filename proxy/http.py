@@ -42,6 +42,10 @@ class Connection:
     def query(self) -> str:
         return bytes(self.scope["query_string"]).decode("latin-1")
 
+    @property
+    def has_body(self) -> bool:
+        return self.headers.get(b"content-length", b"0") != b"0" or b"transfer-encoding" in self.headers
+
     async def chunks(self) -> AsyncIterator[bytes]:
         more = True
         while more:

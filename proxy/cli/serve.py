@@ -12,10 +12,10 @@ import uvicorn
 
 from proxy.cli.failure import Failure
 from proxy.cli.options import settings_from
+from proxy.providers.exposure import check_exposure
 from proxy.server.app import App
 from proxy.server.services import Services
 from proxy.settings.schema import Settings
-from proxy.store.database import NewerDatabase
 from proxy.tokens.text import O200K
 
 _BACKLOG = 4096
@@ -26,10 +26,11 @@ _EXPECTED = ("ASGI callable returned without", "Unsupported upgrade", "No suppor
 def run(arguments: Namespace) -> None:
     settings = settings_from(arguments)
     _set_up_logging(settings)
-    listener = _listen(settings)
     try:
+        check_exposure(settings)
+        listener = _listen(settings)
         services = Services(settings)
-    except (NewerDatabase, ValueError) as error:
+    except ValueError as error:
         raise Failure(str(error)) from error
     O200K.count("loads the vocabulary")
     config = uvicorn.Config(
@@ -83,7 +84,7 @@ async def _greet(listener: socket.socket, services: Services) -> None:
     address = ipaddress.ip_address(host)
     shown = "127.0.0.1" if address.is_unspecified else f"[{host}]" if address.version == 6 else host
     lines = [f"contextfold is ready. Base URL for your client: http://{shown}:{port}/v1"]
-    lines.append(f"Data: {services.database.path}")
+    lines.append(f"Data: {services.database.location}")
     if not address.is_loopback:
         lines.append(f"It listens on {host}, so other machines that reach this one can call it.")
     if not settings.enabled:

@@ -18,6 +18,8 @@ _COMMON_WINDOWS = (512, 1024, 2048, 4096, 8192, 16_384, 32_768, 65_536, 128_000,
 _REREAD_SECONDS = 60
 # In a shorter prompt, a template's own preamble outweighs the tokenizer.
 MIN_SAMPLE_TOKENS = 256
+# No model has less. Believing in such a window would refuse every request until it expired.
+_MIN_WINDOW = 128
 _MIN_RATIO, _MAX_RATIO, _MAX_PARTIAL_RATIO = 0.75, 16.0, 2.0
 
 
@@ -29,6 +31,7 @@ class Sizing:
     ratio: float
     facts: Facts
     is_measured: bool  # the ratio comes from this very conversation
+    is_stored: bool = True  # what is learned goes to the database
 
     @property
     def capacity(self) -> Capacity | None:
@@ -44,19 +47,18 @@ class Capacities:
         # Tokenizers differ by language and by kind of text, so a conversation's own figure comes first.
         self._ratios = LRUCache[tuple[ModelKey, str], float](65_536)
 
-    async def size_up(self, key: ModelKey, conversation: str, configured: int | None, found: Window | None) -> Sizing:
+    async def size_up(
+        self, key: ModelKey, conversation: str, configured: int | None, found: Window | None, *, is_stored: bool = True
+    ) -> Sizing:
         facts, read_at = self._facts.get(key, (Facts(), 0.0))
         if (now := time.time()) - read_at > _REREAD_SECONDS:
-            self._facts[key] = facts, now
-            stored = await asyncio.to_thread(read_facts, self._database, key)
-            facts = stored or facts
-            self._facts[key] = facts, now
+            facts = await self._reread(key, facts, is_first=not read_at)
         if configured:
             found = Window(configured, "config")
         elif facts.window and now < facts.window_expires:
             found = Window(facts.window, "learned")
         own = self._ratios.get((key, conversation))
-        return Sizing(key, conversation, found, own or facts.ratio or 1.0, facts, own is not None)
+        return Sizing(key, conversation, found, own or facts.ratio or 1.0, facts, own is not None, is_stored)
 
     def after_usage(self, sizing: Sizing, estimate: int, reported: int, *, partial: bool, may_truncate: bool) -> Sizing:
         if estimate < MIN_SAMPLE_TOKENS or reported <= 0:
@@ -70,6 +72,8 @@ class Capacities:
 
     def after_overflow(self, sizing: Sizing, overflow: Overflow, estimate: int, reply: int, *, partial: bool) -> Sizing:
         """Afterwards, the request that was refused no longer counts as fitting."""
+        if overflow.window and overflow.window < _MIN_WINDOW:
+            return sizing
         if overflow.prompt_tokens and estimate >= MIN_SAMPLE_TOKENS:
             ratio = min(max(overflow.prompt_tokens / estimate, _MIN_RATIO), _MAX_RATIO)
             sizing = self._with_ratio(sizing, ratio, for_model=not partial)
@@ -81,7 +85,13 @@ class Capacities:
         elif source in ("unknown", "catalog") or (source == "learned" and sizing.facts.window_is_guess):
             ceiling = min(refused, sizing.window.tokens) if sizing.window else refused
             guess = max([0.75 * ceiling, *(size for size in _COMMON_WINDOWS if size < ceiling)])
-            sizing = self._with_window(sizing, int(guess), is_guess=True)
+            if guess < _MIN_WINDOW:
+                return sizing
+            # A file that we cannot count says nothing about the window for other requests.
+            once = replace(
+                sizing, window=Window(int(guess), "learned"), facts=replace(sizing.facts, window_is_guess=True)
+            )
+            sizing = once if partial else self._with_window(sizing, int(guess), is_guess=True)
         if sizing.window and refused <= sizing.window.tokens:
             # The window is not in doubt, so our count was too low.
             shortfall = sizing.window.tokens / overflow.window if overflow.window else 1
@@ -89,6 +99,19 @@ class Capacities:
             ratio = max(sizing.ratio * max(shortfall, 1.1), min(least, 1.5 * sizing.ratio))
             sizing = self._with_ratio(sizing, min(ratio, _MAX_RATIO), for_model=False)
         return sizing
+
+    async def _reread(self, key: ModelKey, held: Facts, *, is_first: bool) -> Facts:
+        if not is_first:
+            self._facts[key] = held, time.time()  # other requests go on with these meanwhile
+        before = self._facts.get(key)
+        stored = await asyncio.to_thread(read_facts, self._database, key)
+        if (latest := self._facts.get(key)) is None or latest is before:
+            latest = self._facts[key] = stored or held, time.time()
+        return latest[0]
+
+    def _write(self, key: ModelKey, facts: Facts, changes: dict[str, Any]) -> None:
+        """Keeps what another replica has learned since we last read."""
+        write_facts(self._database, key, replace(read_facts(self._database, key) or facts, **changes))
 
     def _with_ratio(self, sizing: Sizing, ratio: float, *, for_model: bool) -> Sizing:
         self._ratios[sizing.key, sizing.conversation] = ratio
@@ -105,5 +128,6 @@ class Capacities:
     def _with_facts(self, sizing: Sizing, **changes: Any) -> Sizing:
         facts = replace(self._facts.get(sizing.key, (sizing.facts,))[0], **changes)
         self._facts[sizing.key] = facts, time.time()
-        self._writer.submit(write_facts, self._database, sizing.key, facts)
+        if sizing.is_stored:
+            self._writer.submit(self._write, sizing.key, facts, changes)
         return replace(sizing, facts=facts)

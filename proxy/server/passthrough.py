@@ -6,16 +6,15 @@ from collections.abc import AsyncIterator
 import httpx
 
 from proxy.http import Connection
-from proxy.upstream.client import Upstream
-from proxy.upstream.headers import request_headers, response_headers
+from proxy.providers.registry import Provider
+from proxy.upstream.headers import response_headers
 
 
-async def pass_through(connection: Connection, upstream: Upstream, path: str) -> int:
-    """Returns the upstream's status, or 0 if the client left first."""
-    headers = request_headers(connection.scope["headers"])
-    length = connection.headers.get(b"content-length")
-    has_body = length not in (None, b"0") or b"transfer-encoding" in connection.headers
-    if length:
+async def pass_through(connection: Connection, provider: Provider, path: str, body: bytes | None) -> int:
+    """Returns the upstream's status, or 0 if the client left first. `body` is given if it has been read."""
+    headers = provider.headers(connection.scope["headers"])
+    streams = body is None and connection.has_body
+    if length := connection.headers.get(b"content-length"):
         headers.append((b"content-length", length))
     body_read, status = asyncio.Event(), 0
 
@@ -26,8 +25,8 @@ async def pass_through(connection: Connection, upstream: Upstream, path: str) ->
 
     async def relay() -> None:
         nonlocal status
-        method = connection.scope["method"]
-        response = await upstream.send(method, path, connection.query, headers, upload() if has_body else b"")
+        method, content = connection.scope["method"], upload() if streams else body or b""
+        response = await provider.upstream.send(method, path, connection.query, headers, content)
         try:
             await connection.start(status := response.status_code, response_headers(response))
             async for chunk in response.aiter_raw():
@@ -38,5 +37,5 @@ async def pass_through(connection: Connection, upstream: Upstream, path: str) ->
         finally:
             await response.aclose()
 
-    await connection.while_connected(relay(), body_read if has_body else None)
+    await connection.while_connected(relay(), body_read if streams else None)
     return status

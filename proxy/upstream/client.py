@@ -1,12 +1,13 @@
 """The connection to the upstream."""
 
+import asyncio
 import errno
 import os
 import re
 import socket
 import ssl
 import urllib.request
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from functools import lru_cache
 
 import aiohttp
@@ -14,6 +15,7 @@ import httpx
 from httpx_aiohttp import AiohttpTransport
 
 from proxy.errors import ProxyError, bad_request
+from proxy.upstream.account import Account
 from proxy.upstream.address import Address
 from proxy.upstream.headers import Headers, request_headers, response_headers
 
@@ -21,13 +23,17 @@ __all__ = ["Upstream", "request_headers", "response_headers"]
 
 # Any other query may hold a key, so its URL is not kept.
 _CACHEABLE_QUERY = re.compile(r"(api-version=[\w-]{1,32})?")
+# A smaller body fits the socket's buffer, so writing it cannot stall.
+_BUFFERED_BYTES = 32_768
 
 
 class Upstream:
     """Calls the transport directly: an httpx client would add headers, a cookie jar and CPU time."""
 
-    def __init__(self, address: Address, *, connect_timeout: float, read_timeout: float) -> None:
-        self.address = address
+    def __init__(
+        self, address: Address, *, connect_timeout: float, read_timeout: float, account: Account | None = None
+    ) -> None:
+        self.address, self.account = address, account or Account()
         self._waits = {"connect": connect_timeout, "read": read_timeout}
         self._cached_url = lru_cache(maxsize=128)(self._url)
         self._proxy = _environment_proxy(address)
@@ -40,7 +46,13 @@ class Upstream:
     ) -> httpx.Response:
         """Returns once the headers have arrived. The caller reads the body and closes the response."""
         url = self._cached_url(path, query) if _CACHEABLE_QUERY.fullmatch(query) else self._url(path, query)
-        return await self._send(method, url, headers, content, self._waits)
+        response = await self._send(method, url, headers, content, self._waits)
+        if self.account.key:
+            response.headers.pop("set-cookie", None)
+        if response.status_code != 200 and (error := self._not_for_clients(response)):
+            await response.aclose()
+            raise error
+        return response
 
     async def ask(self, method: str, url: str, headers: Headers, content: bytes, seconds: float) -> httpx.Response:
         """Like `send`, for the proxy's own questions: a URL made by `address`, and a read timeout of its own."""
@@ -51,7 +63,7 @@ class Upstream:
 
     def _url(self, path: str, query: str) -> httpx.URL:
         try:
-            return httpx.URL(self.address.url(path, query))
+            return httpx.URL(self.address.url(path, self.account.clean_query(query)))
         except (httpx.InvalidURL, UnicodeError):
             raise bad_request("The request's URL is too long or is not valid.") from None
 
@@ -67,7 +79,7 @@ class Upstream:
         whole = isinstance(content, bytes)
         sent = [
             (name, value if value.isascii() else _as_utf8(value))
-            for name, value in headers
+            for name, value in self.account.added_to(headers)
             if name != b"host" and not (whole and name == b"content-length")
         ]
         if self.address.basic_auth and all(name.lower() != b"authorization" for name, _ in sent):
@@ -78,17 +90,37 @@ class Upstream:
         if whole:
             request.read()
         try:
-            return await self._transport.handle_async_request(request)
+            if isinstance(content, bytes) and len(content) <= _BUFFERED_BYTES:
+                return await self._transport.handle_async_request(request)
+            # aiohttp's read timeout starts only once the upstream has taken the whole body.
+            async with asyncio.timeout(waits["connect"] + waits["read"]) as deadline:
+                if isinstance(stream, _Upload):
+                    stream.on_chunk = lambda: deadline.reschedule(asyncio.get_running_loop().time() + waits["read"])
+                return await self._transport.handle_async_request(request)
         except (httpx.TransportError, aiohttp.ClientError, OSError, ValueError) as error:
             if isinstance(stream, _Upload) and stream.failure:
                 raise stream.failure from None
             # The libraries' messages can quote the URL, and with it a key.
             raise self._failure(error, waits) from None
+        finally:
+            if isinstance(stream, _Upload):
+                stream.on_chunk = None
+
+    def _not_for_clients(self, response: httpx.Response) -> ProxyError | None:
+        status, where = response.status_code, f"The upstream {self.address}"
+        if not 200 <= status < 600:
+            return ProxyError(502, "upstream_failed", f"{where} answered with the status {status}.")
+        if self.account.hides_redirects and response.has_redirect_location:
+            return ProxyError(502, "upstream_failed", f"{where} answered with a redirect ({status}). Check its URL.")
+        if self.account.key and status == 401:
+            # Its own words may quote the key, and would read as if the caller's were wrong.
+            return ProxyError(401, "upstream_key_refused", f"{where} refused the key in contextfold's settings.")
+        return None
 
     def _failure(self, error: Exception, waits: dict[str, float]) -> ProxyError:
-        if isinstance(error, httpx.ReadTimeout):
+        if isinstance(error, httpx.ReadTimeout | TimeoutError):
             message = f"The upstream {self.address} sent no reply within {waits['read']:g} s."
-            return ProxyError(504, "upstream_timeout", message + " If the model needs longer, raise the read timeout.")
+            return ProxyError(504, "upstream_timeout", message + " If the model needs longer, raise timeouts.read.")
         route = f" through the proxy {self._proxy.url.host}" if self._proxy else ""
         cause = _cause(error, waits["connect"])
         return ProxyError(502, "upstream_unreachable", f"Cannot reach the upstream {self.address}{route}: {cause}.")
@@ -100,10 +132,13 @@ class _Upload(httpx.AsyncByteStream):
     def __init__(self, chunks: AsyncIterator[bytes]) -> None:
         self._chunks = chunks
         self.failure: Exception | None = None
+        self.on_chunk: Callable[[], None] | None = None
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         try:
             async for chunk in self._chunks:
+                if self.on_chunk:
+                    self.on_chunk()
                 yield chunk
         except Exception as error:
             self.failure = error

@@ -9,12 +9,12 @@ _NAMES = {OLLAMA: "Ollama", LLAMA_CPP: "llama.cpp", LM_STUDIO: "LM Studio", "vll
 _MODELS_SHOWN = 3
 
 
-def describe(address: Address, survey: Survey) -> str:
+def describe(address: Address, survey: Survey, *, has_key: bool) -> str:
     listing = survey.listing
     if survey.problem:
         return survey.problem
     if survey.status in (401, 403):
-        return f"{address} wants a key. Each request's key is passed on to it."
+        return f"{address} refused the key in the settings." if has_key else f"{address} wants each caller's own key."
     if not listing.models and not listing.server:
         if survey.status == 200:
             return f"{address} answers, but lists no models. If requests fail, check the URL."

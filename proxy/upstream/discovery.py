@@ -105,10 +105,12 @@ class Discovery:
         return answer.window
 
     async def describe(self) -> str:
-        """One or two lines for the start-up message, asked without a key."""
+        """One or two lines for the start-up message, asked without a caller's key."""
         try:
             async with asyncio.timeout(DESCRIBE_SECONDS):
-                return description.describe(self._address, await self._ask([]))
+                return description.describe(
+                    self._address, await self._ask([]), has_key=bool(self._upstream.account.key)
+                )
         except TimeoutError:
             return f"The upstream {self._address} did not answer within 3 s."
         except Exception as error:

@@ -44,13 +44,17 @@ class Listing:
         return next((matches[name] for name in wanted if name in matches), None) or self.any_model
 
 
+def model_entries(document: object) -> list[dict[str, Any]]:
+    entries = _objects(document if isinstance(document, list) else _at(document, "data"))
+    return [entry for entry in entries if isinstance(entry.get("id"), str)]
+
+
 def read_models(document: object) -> Listing:
     """An OpenAI-style `/models` reply."""
     listing = Listing()
-    entries = _objects(document if isinstance(document, list) else _at(document, "data"))
+    entries = model_entries(document)
     for entry in entries:
-        if not isinstance(name := entry.get("id"), str):
-            continue
+        name = entry["id"]
         listing.models[name] = _entry_window(name, entry)
         if isinstance(aliases := entry.get("aliases"), list):
             listing.aliases.update({alias: name for alias in aliases if isinstance(alias, str)})

@@ -1,10 +1,9 @@
 """Recognises the upstream's refusals that the proxy can repair."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-
-import msgspec
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ _COMPLETION = _patterns(
 
 def read_overflow(status: int, body: bytes) -> Overflow | None:
     """`body` is an error reply, a 200 reply or the data of one stream event."""
-    text = _error_text(status, body)
+    text = error_text(status, body)
     if not text or _RATE_LIMIT.search(text) or not _OVERFLOW.search(text):
         return None
     window = _number(_WINDOW, text)
@@ -95,7 +94,7 @@ def read_overflow(status: int, body: bytes) -> Overflow | None:
 
 def is_stale_thinking(status: int, body: bytes) -> bool:
     """Whether Claude refused a thinking block because the history before it changed."""
-    return "bound to a different conversation" in _error_text(status, body)
+    return "bound to a different conversation" in error_text(status, body)
 
 
 def _number(patterns: list[re.Pattern[str]], text: str) -> int | None:
@@ -105,7 +104,7 @@ def _number(patterns: list[re.Pattern[str]], text: str) -> int | None:
     return None
 
 
-def _error_text(status: int, body: bytes) -> str:
+def error_text(status: int, body: bytes) -> str:
     """What the error says, in lower case. Empty if this is no error, or one about keys or rates."""
     if status in (401, 402, 403, 429):
         return ""
@@ -126,8 +125,8 @@ def _error_text(status: int, body: bytes) -> str:
 
 def _parse(text: str) -> object:
     try:
-        return msgspec.json.decode(text)
-    except (ValueError, msgspec.DecodeError, RecursionError):
+        return json.loads(text)
+    except (ValueError, RecursionError):
         return None
 
 

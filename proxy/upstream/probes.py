@@ -1,12 +1,12 @@
 """The questions that discovery puts to the upstream. A failure is an answer, not an exception."""
 
 import asyncio
+import json
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from urllib.parse import urlencode
 
 import httpx
-import msgspec
 
 from proxy.errors import ProxyError
 from proxy.upstream import listings
@@ -48,16 +48,21 @@ class Survey:
     failed: bool = False
 
 
+async def list_models(upstream: Upstream, credentials: Headers, seconds: float, query: str = "") -> Reply:
+    query = upstream.account.clean_query(query)
+    if upstream.address.within("api.anthropic.com"):
+        credentials, query = _for_anthropic(upstream.account.added_to(credentials)), "limit=1000"
+    return await ask(upstream, upstream.address.url("/models", query), credentials, seconds)
+
+
 async def survey(upstream: Upstream, credentials: Headers) -> Survey:
-    address, query = upstream.address, ""
-    if address.within("api.anthropic.com"):
-        credentials, query = _for_anthropic(credentials), "limit=1000"
-    reply = await _ask(upstream, address.url("/models", query), credentials, ASK_SECONDS)
+    address = upstream.address
+    reply = await list_models(upstream, credentials, ASK_SECONDS)
     listing, failed = listings.read_models(reply.document), reply.failed
     if not failed:
         servers = _native_apis(listing, address.is_local and not address.is_azure)
         replies = await asyncio.gather(
-            *(_ask(upstream, address.native_url(_NATIVE[name][0]), credentials, ASK_SECONDS) for name in servers)
+            *(ask(upstream, address.native_url(_NATIVE[name][0]), credentials, ASK_SECONDS) for name in servers)
         )
         if not any(_NATIVE[name][1](listing, native.document) for name, native in zip(servers, replies, strict=True)):
             failed = bool(listing.server or listing.hint) and any(native.failed for native in replies)
@@ -68,9 +73,9 @@ async def load_in_ollama(upstream: Upstream, model: str, credentials: Headers) -
     """Ollama states a window only for a loaded model. A request without a prompt loads it."""
     address, listing = upstream.address, Listing()
     headers = [*credentials, (b"content-type", b"application/json")]
-    body = msgspec.json.encode({"model": model})
-    await _ask(upstream, address.native_url("/api/generate"), headers, LOAD_SECONDS, body)
-    running = await _ask(upstream, address.native_url("/api/ps"), credentials, ASK_SECONDS)
+    body = json.dumps({"model": model}).encode()
+    await ask(upstream, address.native_url("/api/generate"), headers, LOAD_SECONDS, body)
+    running = await ask(upstream, address.native_url("/api/ps"), credentials, ASK_SECONDS)
     listings.add_ollama(listing, running.document)
     return listing.window(model)
 
@@ -79,7 +84,7 @@ async def ask_router(upstream: Upstream, model: str, credentials: Headers, *, lo
     """llama.cpp's router states one model's window at a time, and loads the model to do so unless told not to."""
     query = urlencode({"model": model} if load else {"model": model, "autoload": "false"})
     url = upstream.address.native_url("/props", query)
-    return listings.read_props((await _ask(upstream, url, credentials, LOAD_SECONDS if load else ASK_SECONDS)).document)
+    return listings.read_props((await ask(upstream, url, credentials, LOAD_SECONDS if load else ASK_SECONDS)).document)
 
 
 def _native_apis(listing: Listing, is_local: bool) -> list[str]:
@@ -101,7 +106,7 @@ def _for_anthropic(credentials: Headers) -> Headers:
     return [*headers.items(), (b"anthropic-version", b"2023-06-01")]
 
 
-async def _ask(upstream: Upstream, url: str, headers: Headers, seconds: float, body: bytes = b"") -> Reply:
+async def ask(upstream: Upstream, url: str, headers: Headers, seconds: float, body: bytes = b"") -> Reply:
     content = bytearray()
     try:
         async with (
@@ -119,6 +124,6 @@ async def _ask(upstream: Upstream, url: str, headers: Headers, seconds: float, b
     except httpx.HTTPError:
         return Reply(problem=f"The upstream {upstream.address} sent a broken reply.")
     try:
-        return Reply(response.status_code, msgspec.json.decode(content) if response.is_success else None)
-    except (ValueError, msgspec.DecodeError, RecursionError):
+        return Reply(response.status_code, json.loads(content) if response.is_success else None)
+    except (ValueError, RecursionError):
         return Reply(response.status_code)

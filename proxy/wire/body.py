@@ -16,6 +16,9 @@ else:
 
 Json = dict[str, Any]
 
+# Parsing cannot be interrupted, and a body of tiny values takes thirty times its size in memory.
+MAX_VALUES = 5_000_000
+
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
@@ -39,7 +42,9 @@ def decompress(data: bytes, encoding: str, limit: int) -> bytes:
             case "zstd":
                 plain = zstd.ZstdFile(io.BytesIO(data)).read(limit + 1)
             case "deflate":
-                plain = zlib.decompressobj().decompress(data, limit + 1)
+                plain = (inflater := zlib.decompressobj()).decompress(data, limit + 1)
+                if not inflater.eof and len(plain) <= limit:
+                    raise EOFError("it ends too early")
             case _:
                 raise ProxyError(415, "unsupported_encoding", "Content-Encoding must be gzip, deflate or zstd.")
     except (OSError, EOFError, zlib.error, zstd.ZstdError) as error:
@@ -50,6 +55,8 @@ def decompress(data: bytes, encoding: str, limit: int) -> bytes:
 
 
 def parse_object(data: bytes) -> Json:
+    if len(data) > MAX_VALUES and sum(map(data.count, (b",", b"[", b"{"))) > MAX_VALUES:
+        raise ProxyError(400, "request_too_large", f"The request body has over {MAX_VALUES:,} commas and brackets.")
     # The faster JSON libraries refuse half a surrogate pair, which clients send when they cut an emoji.
     try:
         body = json.loads(data)

@@ -1,0 +1,43 @@
+"""Asks the provider whether it takes a caller's key, for writes that come with no chat to prove it."""
+
+from cachetools import TTLCache
+
+from proxy.access.identity import Identities
+from proxy.errors import ProxyError
+from proxy.http import JSON_TYPE, Connection
+from proxy.providers.models import LIST_SECONDS
+from proxy.providers.registry import Providers
+from proxy.providers.routing import keyed_provider
+from proxy.upstream.headers import credential_headers
+from proxy.upstream.probes import ask, list_models
+
+_REFUSED = (401, 403)
+
+
+class Admission:
+    def __init__(self, providers: Providers, identities: Identities) -> None:
+        self._providers, self._identities = providers, identities
+        self._admitted: TTLCache[tuple[str, bool], bool] = TTLCache(4096, 600)
+
+    async def check(self, connection: Connection) -> None:
+        caller, is_local = self._identities.viewer(connection), self._identities.is_local(connection)
+        if caller.has_client_key or (caller.tenant, is_local) in self._admitted:
+            return
+        provider = keyed_provider(connection, self._providers)
+        upstream, credentials = provider.upstream, credential_headers(provider.headers(connection.scope["headers"]))
+        reply = await list_models(upstream, credentials, LIST_SECONDS, connection.query)
+        # Gemini answers a wrong key with 400.
+        is_refused = reply.status in (400, *_REFUSED)
+        if not is_local and not is_refused and not reply.failed:
+            # OpenRouter and llama.cpp list their models for anyone. An empty request is free, and needs the key.
+            url = upstream.address.url("/chat/completions", upstream.account.clean_query(connection.query))
+            empty = await ask(upstream, url, [*credentials, JSON_TYPE], LIST_SECONDS, b"{}")
+            is_refused, reply = empty.status in _REFUSED, reply if empty.status else empty
+        if is_refused:
+            raise ProxyError(401, "invalid_api_key", f"{provider.name} does not take this key, so nothing was stored.")
+        # On this machine, memories can be edited while the provider is down.
+        if reply.failed and not is_local:
+            raise ProxyError(
+                502, "upstream_failed", f"{provider.name} could not check this key, so nothing was stored."
+            )
+        self._admitted[caller.tenant, is_local] = True

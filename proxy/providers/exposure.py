@@ -1,0 +1,42 @@
+"""Refuses to offer the operator's keys to the whole network."""
+
+import re
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from proxy.access.exposure import is_loopback
+from proxy.providers.keys import SECRET_NAME
+from proxy.providers.registry import configured
+from proxy.settings.schema import Settings
+from proxy.settings.team import ProviderSettings
+
+_SECRET_IN_QUERY = re.compile(r"(^|&)([^=&]*(key|token|secret)|sig|code)=", re.I)
+
+
+def check_exposure(settings: Settings) -> None:
+    if is_loopback(settings.host) or settings.access.keys:
+        return
+    providers = configured(settings)
+    held = [f"a key for {provider.url}" for provider in providers if _holds_key(provider)]
+    # Helper models work only for callers whom a provider has accepted, but these may accept anyone.
+    if any(provider.url.is_local or not provider.caller_keys for provider in providers):
+        held += _helper_keys(settings)
+    if held:
+        raise ValueError(
+            f"listening on {settings.host} would let anyone who reaches this machine spend {held[0]}. Give each client "
+            "a key (access.keys, or CONTEXTFOLD_ACCESS__KEYS__<NAME>), or listen on 127.0.0.1."
+        )
+
+
+def _holds_key(provider: ProviderSettings) -> bool:
+    in_url = provider.url.basic_auth or _SECRET_IN_QUERY.search(provider.url.query)
+    return bool(provider.key or in_url or any(SECRET_NAME.search(name.encode()) for name in provider.headers))
+
+
+def _helper_keys(section: BaseModel, prefix: str = "") -> Iterator[str]:
+    for name, value in section:
+        if isinstance(value, BaseModel):
+            yield from _helper_keys(value, f"{prefix}{name}.")
+        elif name == "key" and value:
+            yield prefix + name
