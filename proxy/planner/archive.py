@@ -15,7 +15,7 @@ from proxy.planner.headings import Headings
 from proxy.planner.statements import Statements
 from proxy.planner.steps import Step, steps_of
 from proxy.text.chunks import passages
-from proxy.text.terms import term_ids
+from proxy.text.terms import packed_term_ids
 
 Scores = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -37,13 +37,10 @@ class Chunked(NamedTuple):
 def chunked(item: Item, passage_tokens: int) -> Chunked:
     text = transcript(item)
     rate = max(item.text_tokens + sum(call.tokens for call in item.calls), 1) / max(len(text), 1)
-    ends, counts, terms = array("I"), array("I"), array("I")
-    for start, end in passages(text, int(passage_tokens / rate)) if text else ():
-        found = term_ids(text[start:end])
-        ends.append(end)
-        counts.append(len(found))
-        terms.fromlist(found)
-    return Chunked(ends.tobytes(), counts.tobytes(), terms.tobytes(), rate)
+    spans = passages(text, int(passage_tokens / rate))
+    terms = [packed_term_ids(text[start:end]) for start, end in spans]
+    ends, counts = array("I", [end for _, end in spans]), array("I", [len(found) // 4 for found in terms])
+    return Chunked(ends.tobytes(), counts.tobytes(), b"".join(terms), rate)
 
 
 def passage_texts(item: Item, passage_tokens: int) -> list[str]:

@@ -1,5 +1,6 @@
 """Sentences that give a rule, a value or a correction, and which of them correct which."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -7,12 +8,14 @@ from typing import NamedTuple
 from proxy.conversation.history import is_typed
 from proxy.conversation.items import Item, Kind, per_item
 from proxy.conversation.layout import Span
-from proxy.text.cues import Cue, marked_sentences, values
+from proxy.text.cues import Cue, Reading, read
 from proxy.text.terms import term_ids
 
 FIGURES = Cue.DATE | Cue.CODE | Cue.NUMBER
-# Of the assistant's text, only so much is read, shortest messages first: long answers rarely hold a lone fact.
-_OTHERS_CHARS = 60_000
+# Of the assistant's text only so much is read, short messages with figures first: long ones rarely hold a lone fact.
+_OTHERS_CHARS = 20_000
+_DIGIT = re.compile(r"\d")
+_WITHOUT_FIGURES = 3
 _MAX_CORRECTIONS = 200
 _MAX_CANDIDATES = 50
 
@@ -32,17 +35,21 @@ class Correction(NamedTuple):
 
 
 @per_item
+def _reading(item: Item, after: int) -> Reading:
+    return read(item.text[after:])
+
+
+@per_item
 def _marked(item: Item, after: int) -> list[tuple[int, int, Cue, tuple[str, ...], frozenset[int]]]:
     text = item.text[after:]
     return [
         (after + a, after + b, cues, found, frozenset(term_ids(text[a:b])).difference(term_ids(" ".join(found))))
-        for a, b, cues, found in marked_sentences(text)
+        for a, b, cues, found in _reading(item, after).marked
     ]
 
 
-@per_item
 def named(item: Item) -> list[str]:
-    return values(item.text)
+    return _reading(item, 0).values
 
 
 class Statements:
@@ -121,7 +128,13 @@ def _closest(fix: Statement, candidates: list[Statement]) -> list[Statement]:
 def _short_answers(items: Sequence[Item]) -> Iterator[int]:
     room = _OTHERS_CHARS
     answers = (at for at, item in enumerate(items) if item.kind is Kind.MODEL and not item.hosted)
-    for size, back in sorted((len(items[at].text), -at) for at in answers):
+    for _, size, back in sorted((*_priority(items[at]), -at) for at in answers):
         if (room := room - size) < 0:
             return
         yield -back
+
+
+@per_item
+def _priority(item: Item) -> tuple[int, int]:
+    size = len(item.text)
+    return size if _DIGIT.search(item.text, 0, _OTHERS_CHARS) else _WITHOUT_FIGURES * (size + 100), size

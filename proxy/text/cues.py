@@ -25,6 +25,11 @@ class Marked(NamedTuple):
     values: tuple[str, ...]
 
 
+class Reading(NamedTuple):
+    marked: list[Marked]  # the sentences with at least one cue
+    values: list[str]  # the distinct dates, codes and proper names, in order and word for word
+
+
 _Found = tuple[int, int, Cue]
 
 _LONGEST_SENTENCE = 1000
@@ -44,27 +49,28 @@ _TITLE = re.compile(r"[「『《〈【“«\"]([^\n「『《〈【“«」』》
 _OPENING = re.compile(r"^[\W\d_]*$|[:|][\W_]*$|[\"“(]$")
 
 
-def marked_sentences(text: str) -> list[Marked]:
-    """The sentences with at least one cue."""
+def read(text: str) -> Reading:
     marked = []
+    distinct: dict[str, None] = {}
     for start, sentence in _sentences(text):
         cues, found = _read(sentence)
         if cues:
             stated = dict.fromkeys(text[start + left : start + right] for left, right, _ in found)
             marked.append(Marked(start, start + len(sentence), Cue(cues), tuple(stated)))
-    return marked
-
-
-def values(text: str) -> list[str]:
-    """The distinct dates, codes and proper names, in order and word for word."""
-    distinct: dict[str, None] = {}
-    for start, sentence in _sentences(text):
-        spans = [(left, right) for left, right, cue in _read(sentence)[1] if cue is not Cue.NUMBER]
+        spans = [(left, right) for left, right, cue in found if cue is not Cue.NUMBER]
         spans += _names(_blanked(sentence, spans))
         for left, right in sorted(spans):
             if right - left <= _LONGEST_VALUE:
                 distinct[text[start + left : start + right]] = None
-    return list(distinct)
+    return Reading(marked, list(distinct))
+
+
+def marked_sentences(text: str) -> list[Marked]:
+    return read(text).marked
+
+
+def values(text: str) -> list[str]:
+    return read(text).values
 
 
 def question_share(text: str) -> float:

@@ -3,19 +3,20 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+Word = TypeVar("Word", str, bytes)
 T = TypeVar("T")
 
 _LONGEST_WORD = 48
 
 
-class WordMemo(dict[str, T]):
+class WordMemo(dict[Word, T]):
     """Computes missing words. Threads may share it: a race only repeats a computation."""
 
-    def __init__(self, compute: Callable[[str], T], capacity: int = 150_000) -> None:
-        self._compute = compute
+    def __init__(self, compute: Callable[[Word], T], capacity: int = 150_000) -> None:
+        self._compute: Callable[[Word], T] = compute
         self._capacity = capacity
 
-    def __missing__(self, word: str) -> T:
+    def __missing__(self, word: Word) -> T:
         result = self._compute(word)
         if len(word) <= _LONGEST_WORD:
             if len(self) >= self._capacity:

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property, reduce
+from itertools import chain
 from operator import add, or_
 
 from proxy.text import lexicon
@@ -20,7 +21,6 @@ _AFTER = f"(?-i:(?!{_LETTER}))"
 _SPACED_RUN = re.compile(rf"\*?{_LETTER}+\*?")
 _DIGIT = re.compile(r"\d")
 _CHECKED_SLOTS = 3
-_LONGEST_AFFIX = 14
 
 _FIGURES = {
     "{day}": r"(?<![\d.:])(?:3[01]|[12]\d|0?[1-9])(?!\d|[:,]\d\d(?!\d\d))",
@@ -126,19 +126,29 @@ class _Index:
                 bits = sum(1 << (rank * len(self.phrases) + number) for rank, number in spots)
                 for key in ["0"] if slot in _FIGURES else map(_key, _options(slot, lists)):
                     self.bits[key] = self.bits.get(key, 0) | bits
+        self._starts: dict[str, list[str]] = defaultdict(list)
+        self._ends: dict[str, list[str]] = defaultdict(list)
+        for key in self.bits:
+            if key.endswith("*"):
+                self._starts[key[:2]].append(key)
+            elif key.startswith("*"):
+                self._ends[key[-2:]].append(key)
+        self._bits_of_run = WordMemo(self._run_bits, 60_000).__getitem__
         self.bits_of_word = WordMemo(self._word_bits, 60_000).__getitem__
 
     def _word_bits(self, word: str) -> int:
         word = word.lower()
         keys = ["0"] if _DIGIT.search(word) else []
-        for run in _SPACED_RUN.findall(word.replace("*", " ")):
-            keys.append(run)
-            for size in range(2, min(len(run), _LONGEST_AFFIX) + 1):
-                keys += (run[:size] + "*", "*" + run[-size:])
         rest = _SPACED_RUN.sub("", word)
         keys += rest
         keys += map(add, rest, rest[1:])
-        return reduce(or_, filter(None, map(self.bits.get, set(keys))), 0)
+        runs = map(self._bits_of_run, _SPACED_RUN.findall(word.replace("*", " ")))
+        return reduce(or_, filter(None, chain(map(self.bits.get, set(keys)), runs)), 0)
+
+    def _run_bits(self, run: str) -> int:
+        starts = (key for key in self._starts.get(run[:2], ()) if run.startswith(key[:-1]))
+        ends = (key for key in self._ends.get(run[-2:], ()) if run.endswith(key[1:]))
+        return reduce(or_, map(self.bits.__getitem__, chain(starts, ends)), self.bits.get(run, 0))
 
 
 _index = cache(_Index)

@@ -2,9 +2,10 @@
 
 import threading
 import unicodedata
+from array import array
 from functools import cache
-from itertools import chain
 from operator import add
+from string import punctuation
 from zlib import crc32
 
 import regex  # type: ignore[import-untyped, unused-ignore]
@@ -33,27 +34,41 @@ _VARIANTS = {
 }
 _DIGIT = regex.compile(r"(?V1)[\d--0-9]")
 
+_JOINERS = b"-_./\\@:'"
+_APART = punctuation.encode().translate(None, _JOINERS)
+_SEPARATORS = bytes.maketrans(_APART, b" " * len(_APART))
+
 _per_thread = threading.local()
 
 
 def term_ids(text: str) -> list[int]:
     """The search terms of a text in order, as ids below 2**32 that are the same in every process."""
-    return list(chain.from_iterable(map(_ids_of_word, text.split())))
+    return array("I", packed_term_ids(text)).tolist()
 
 
-def _analyse(raw: str) -> tuple[int, ...]:
+def packed_term_ids(text: str) -> bytes:
+    """The same as the bytes of a uint32 array, which join much faster than lists do."""
+    return b"".join(map(_packed_of_word, text.encode(errors="replace").translate(_SEPARATORS).split()))
+
+
+def _packed(raw: bytes) -> bytes:
+    word = raw.strip(_JOINERS)
+    if word.isalpha() and word[1:].islower():
+        return array("I", _ids_of_part(word.lower().decode())).tobytes()
+    return _packed_of_word(word) if word != raw else array("I", _analyse(raw.decode())).tobytes()
+
+
+def _analyse(raw: str) -> list[int]:
     if not raw.isascii():
         raw = unicodedata.normalize("NFKC", _MARK_PILE.sub(r"\1", raw.translate(_VARIANTS)))
         raw = _DIGIT.sub(lambda digit: str(unicodedata.decimal(digit[0], 0)), raw)
-    elif raw.isalpha() and raw.islower():
-        return _ids_of_part(raw)
     ids: list[int] = []
     for run, token in _TOKEN.findall(raw):
         if run:
             ids += map(crc32, map(str.encode, map(add, run, run[1:]) if len(run) > 1 else run))
         else:
             ids += _token_ids(token)
-    return tuple(ids)
+    return ids
 
 
 def _token_ids(token: str) -> list[int]:
@@ -102,20 +117,19 @@ def _stemmed_id(word: str) -> tuple[int, ...]:
 
 
 def _stem(word: str) -> str:
-    script = unicodedata.name(word[0], "").partition(" ")[0]
-    algorithm = _algorithms().get(script)
-    if algorithm is None:
+    if (algorithm := _algorithm_for(word[0])) is None:
         return word
     # A Stemmer keeps state while it works, so each thread has its own.
-    stemmers = vars(_per_thread)
+    stemmers = _per_thread.__dict__
     if algorithm not in stemmers:
         stemmers[algorithm] = Stemmer.Stemmer(algorithm, 0)
     return str(stemmers[algorithm].stemWord(word)) or word
 
 
 @cache
-def _algorithms() -> dict[str, str]:
-    return {script: name for language in lexicon.languages() for script, name in language.stemmers.items()}
+def _algorithm_for(letter: str) -> str | None:
+    script = unicodedata.name(letter, "").partition(" ")[0]
+    return next((language.stemmers[script] for language in lexicon.languages() if script in language.stemmers), None)
 
 
 @cache
@@ -130,4 +144,4 @@ def _base_forms() -> dict[str, str]:
 
 
 _ids_of_part = WordMemo(_stemmed_id).__getitem__
-_ids_of_word = WordMemo(_analyse).__getitem__
+_packed_of_word = WordMemo(_packed).__getitem__
