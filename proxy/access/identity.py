@@ -2,7 +2,6 @@
 
 import hashlib
 import hmac
-import secrets
 from dataclasses import dataclass, replace
 
 from proxy.access.credentials import CLIENT_KEY_HEADER, PLACEHOLDERS, bare, header_keys, query_key
@@ -36,32 +35,19 @@ class Identities:
     """Keys are hashed with a salt that never leaves the database."""
 
     def __init__(self, settings: Settings, database: Database) -> None:
-        self._database, self._users = database, Users(settings)
+        self._users = Users(settings)
         self._on_loopback = is_loopback(settings.host)
         self._needs_key = bool(settings.access.keys)
         # By digest, so that the time of a look-up says nothing about a key.
         self._names = {_digest(key): name for key, name in settings.access.names_by_key.items()}
-        self._salt = secrets.token_bytes(32)
-        self.admin_token = secrets.token_hex(32)  # opens the dashboard on loopback
-        self.is_provisional = True
-        self.settle()
-
-    def settle(self) -> None:
-        """Reads the salt. Blocks, and is to be tried again for as long as `is_provisional`."""
-        salt = self._database.secret("salt")
-        # A database that is down makes up another value each time.
-        if salt and salt == self._database.secret("salt") and (token := self._database.secret("dashboard")):
-            self._salt, self.admin_token = salt, token.hex()
-            self.is_provisional = False
+        self._salt = database.secret("salt")
+        self.admin_token = database.secret("dashboard").hex()  # opens the dashboard on loopback
 
     def named(self, tenant: str, user: str | None) -> Caller:
-        """For commands and the admin. Raises a 503 while the database has not been read."""
-        self._check_settled()
         return Caller(tenant, user, self._hash("owner", tenant, user or ""))
 
     def tenant_of(self, key: str | None) -> str:
         """The tenant of whoever calls with this key, or with none."""
-        self._check_settled()
         return self._names.get(_digest(key or "")) or self._hash("tenant", *filter(None, [key]))
 
     def client_name(self, connection: Connection) -> str | None:
@@ -78,8 +64,6 @@ class Identities:
 
     def caller(self, connection: Connection, body: Json | None = None) -> Caller:
         """The caller of a provider's API. Raises a 401 for a missing client key or a badly signed user."""
-        # Read before the salt is used, since another thread may be settling.
-        provisional = self.is_provisional
         name, is_known = self.client_name(connection), True
         if (tenant := name) is None:
             keys = {
@@ -90,14 +74,13 @@ class Identities:
             is_known = self.is_local(connection) or not PLACEHOLDERS.issuperset(map(str.lower, keys))
         user = self._users.of(connection, tenant, body)
         owner = self._hash("owner", tenant, user or "")
-        return Caller(tenant, user, owner, name == ADMIN, is_known and not provisional, bool(name), provisional)
+        return Caller(tenant, user, owner, name == ADMIN, is_known, bool(name))
 
     def viewer(self, connection: Connection) -> Caller:
-        """The caller of one of our own endpoints. Raises a 401 if it may not read them, or a 503.
+        """The caller of one of our own endpoints. Raises a 401 if it may not read them.
 
         The admin acts as the tenant in `X-Context-Tenant`, if there is one.
         """
-        self._check_settled()
         if self._is_admin(connection):
             tenant = connection.header(b"x-context-tenant").lower() or ADMIN
             admin = self.named(tenant, self._users.of(connection, ADMIN, None))
@@ -125,10 +108,6 @@ class Identities:
         shown = [bare(connection.headers.get(name, b"")) for name in (b"authorization", CLIENT_KEY_HEADER)]
         has_token = self._on_loopback and hmac.compare_digest(shown[0].encode(), self.admin_token.encode())
         return has_token or any(self._names.get(_digest(key)) == ADMIN for key in shown)
-
-    def _check_settled(self) -> None:
-        if self.is_provisional:
-            raise ProxyError(503, "database_unavailable", f"contextfold's database failed: {self._database.problem}")
 
     def _hash(self, *parts: str) -> str:
         return hashlib.blake2b(ascii(parts).encode(), digest_size=16, key=self._salt).hexdigest()

@@ -31,7 +31,6 @@ class Sizing:
     ratio: float
     facts: Facts
     is_measured: bool  # the ratio comes from this very conversation
-    is_stored: bool = True  # what is learned goes to the database
 
     @property
     def capacity(self) -> Capacity | None:
@@ -47,9 +46,7 @@ class Capacities:
         # Tokenizers differ by language and by kind of text, so a conversation's own figure comes first.
         self._ratios = LRUCache[tuple[ModelKey, str], float](65_536)
 
-    async def size_up(
-        self, key: ModelKey, conversation: str, configured: int | None, found: Window | None, *, is_stored: bool = True
-    ) -> Sizing:
+    async def size_up(self, key: ModelKey, conversation: str, configured: int | None, found: Window | None) -> Sizing:
         facts, read_at = self._facts.get(key, (Facts(), 0.0))
         if (now := time.time()) - read_at > _REREAD_SECONDS:
             facts = await self._reread(key, facts, is_first=not read_at)
@@ -58,7 +55,7 @@ class Capacities:
         elif facts.window and now < facts.window_expires:
             found = Window(facts.window, "learned")
         own = self._ratios.get((key, conversation))
-        return Sizing(key, conversation, found, own or facts.ratio or 1.0, facts, own is not None, is_stored)
+        return Sizing(key, conversation, found, own or facts.ratio or 1.0, facts, own is not None)
 
     def after_usage(self, sizing: Sizing, estimate: int, reported: int, *, partial: bool, may_truncate: bool) -> Sizing:
         if estimate < MIN_SAMPLE_TOKENS or reported <= 0:
@@ -128,6 +125,5 @@ class Capacities:
     def _with_facts(self, sizing: Sizing, **changes: Any) -> Sizing:
         facts = replace(self._facts.get(sizing.key, (sizing.facts,))[0], **changes)
         self._facts[sizing.key] = facts, time.time()
-        if sizing.is_stored:
-            self._writer.submit(self._write, sizing.key, facts, changes)
+        self._writer.submit(self._write, sizing.key, facts, changes)
         return replace(sizing, facts=facts)

@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 
 from starlette.middleware.cors import CORSMiddleware
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from proxy.access.guard import Guard
 from proxy.errors import ProxyError
@@ -27,8 +28,8 @@ _APIS = {f"/v1{api.path}": api for api in (CHAT, RESPONSES)}
 
 
 class App:
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    def __init__(self, services: Services, on_closing: Callable[[], None] = lambda: None) -> None:
+        self._services, self._on_closing = services, on_closing
         self._guard = Guard(services.settings.allowed_hosts, services.settings.allowed_origins)
         self._admission = Admission(services.providers, services.identities)
         self._own = own_routes(services)
@@ -39,7 +40,7 @@ class App:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            await self._own(scope, receive, send)
+            await self._lifespan(scope, receive, send)
             return
         connection = Connection(scope, receive, send)
         try:
@@ -48,6 +49,14 @@ class App:
             await _refuse(connection, error)
             return
         await (self._for_pages if b"origin" in connection.headers else self._serve)(scope, receive, send)
+
+    async def _lifespan(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def watched() -> Message:
+            if (message := await receive())["type"] == "lifespan.shutdown":
+                self._on_closing()
+            return message
+
+        await self._own(scope, watched, send)
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         connection = Connection(scope, receive, send)
@@ -67,8 +76,6 @@ class App:
     async def _route(self, connection: Connection) -> None:
         scope, services = connection.scope, self._services
         path, method = _path_of(scope), scope["method"]
-        if services.identities.is_provisional:
-            await asyncio.to_thread(services.identities.settle)
         if not path.startswith("/v1/") or f"{path}/".startswith(_OWN):
             if method == "POST" and path.startswith("/v1/memories"):
                 await self._admission.check(connection)

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,8 +13,11 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import EnvSettingsSource, SettingsError
 
 from proxy.settings.schema import ENV_PREFIX, Settings
+from proxy.settings.secret import SOURCES
 
 CONFIG_VARIABLE = ENV_PREFIX + "CONFIG"
+# Kubernetes sets these for a Service named contextfold, and CONTEXTFOLD_PORT to a tcp:// URL.
+_SERVICE_LINK = re.compile(r"_(SERVICE_(HOST|PORT\w*)|PORT_\d+_(TCP|UDP)\w*)$")
 
 
 class BadSettings(Exception):
@@ -21,11 +25,17 @@ class BadSettings(Exception):
 
 
 def load_settings(flags: Mapping[str, Any], config: Path | None = None) -> Settings:
-    path = config or os.environ.get(CONFIG_VARIABLE)
-    from_file = _read_toml(Path(path).expanduser()) if path else {}
-    _check_variables()
+    path = Path(given).expanduser() if (given := config or os.environ.get(CONFIG_VARIABLE)) else None
+    from_file = _read_toml(path) if path else {}
+    for source in _key_sources(from_file):
+        if path and "file" in source:
+            source["file"] = str(path.parent / Path(source["file"]).expanduser())
     try:
-        return Settings(**_merged(_merged(from_file, EnvSettingsSource(Settings)()), flags))
+        from_variables = EnvSettingsSource(Settings)()
+        _check_variables({source.get("env") for source in _key_sources([from_file, from_variables])})
+        if _is_service_link(from_variables.get("port", "")):
+            from_variables["port"] = from_file.get("port", Settings.model_fields["port"].default)
+        return Settings(**_merged(_merged(from_file, from_variables), flags))
     except SettingsError as error:
         raise BadSettings(f"{error}: it takes JSON") from error
     except ValidationError as error:
@@ -50,16 +60,37 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise BadSettings(f"{path} is not valid TOML in UTF-8: {error}") from error
 
 
-def _check_variables() -> None:
+def _is_key_source(value: object) -> bool:
+    return isinstance(value, dict) and len(value) == 1 and any(isinstance(value.get(name), str) for name in SOURCES)
+
+
+def _key_sources(value: Any) -> Iterator[dict[str, str]]:
+    """Each `{env = ...}` and `{file = ...}`."""
+    if _is_key_source(value):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _key_sources(inner)
+
+
+def _is_service_link(value: object) -> bool:
+    return str(value).startswith("tcp://")
+
+
+def _check_variables(holding_keys: set[str | None]) -> None:
     # pydantic-settings passes over variables that it does not know.
     known = [ENV_PREFIX + name.upper().replace(".", "__") for name in setting_names()] + [CONFIG_VARIABLE]
-    for variable in os.environ:
-        if variable.upper().startswith(ENV_PREFIX) and variable.upper() not in known:
+    for variable, value in os.environ.items():
+        if variable in holding_keys or _SERVICE_LINK.search(variable) or _is_service_link(value):
+            continue
+        name = re.sub(r"(__KEYS)__.+|__(FILE|ENV)$", r"\1", variable.upper())
+        if name.startswith(ENV_PREFIX) and name not in known:
             raise BadSettings(_unknown(variable, known))
 
 
 def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     both = {key for key in over if isinstance(over[key], dict) and isinstance(under.get(key), dict)}
+    both -= {key for key in both if _is_key_source(over[key])}
     return {**under, **over, **{key: _merged(under[key], over[key]) for key in both}}
 
 
@@ -67,6 +98,12 @@ def _explain(error: ErrorDetails) -> str:
     name = ".".join(part for part in error["loc"] if isinstance(part, str))
     if error["type"] == "extra_forbidden":
         return _unknown(name, list(setting_names()))
+    if error["loc"][-1:] == ("[key]",):
+        # What stands in a name's place may be a key.
+        return f"setting {name.rsplit('.', 2)[0]}: a name may have only letters, digits, - and _ (a client's, up to 31)"
+    name += next((f" (entry {part + 1})" for part in error["loc"] if isinstance(part, int)), "")
+    if error["type"] == "tuple_type":
+        return f"setting {name}: it takes a list. In TOML, each table of a list starts with [[{name}]]"
     # The value itself is left out: it may be a key.
     return f"setting {name}: {error['msg'].removeprefix('Value error, ')}"
 

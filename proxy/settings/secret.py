@@ -41,7 +41,7 @@ def _line(given: object) -> str:
 
 
 def _key(given: object) -> str:
-    key = _line(given)
+    key = _line(given).removeprefix("Bearer ")
     if not key.isascii() or any(mark in key for mark in " \"'"):
         raise ValueError("it must be the key alone, in ASCII, with no spaces or quotes")
     return key

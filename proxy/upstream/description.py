@@ -14,7 +14,11 @@ def describe(address: Address, survey: Survey, *, has_key: bool) -> str:
     if survey.problem:
         return survey.problem
     if survey.status in (401, 403):
-        return f"{address} refused the key in the settings." if has_key else f"{address} wants each caller's own key."
+        return (
+            f"{address} refused the key in the settings."
+            if has_key
+            else f"{address} wants a key. Callers' own keys are passed on to it."
+        )
     if not listing.models and not listing.server:
         if survey.status == 200:
             return f"{address} answers, but lists no models. If requests fail, check the URL."
