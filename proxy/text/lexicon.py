@@ -11,6 +11,7 @@ class Language(NamedTuple):
     lists: dict[str, str]
     phrases: dict[str, str]
     stemmers: dict[str, str]
+    memory: dict[str, str]
 
 
 @cache
@@ -18,7 +19,7 @@ def languages() -> tuple[Language, ...]:
     found = []
     for path in sorted(Path(__file__).with_name("languages").glob("*.toml")):
         data = tomllib.loads(path.read_text(encoding="utf-8"))
-        found.append(Language(path.stem, data.get("lists", {}), data.get("phrases", {}), data.get("stemmers", {})))
+        found.append(Language(path.stem, *(data.get(table, {}) for table in Language._fields[1:])))
     return tuple(found)
 
 

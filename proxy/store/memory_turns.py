@@ -1,0 +1,27 @@
+"""Each turn of a user is read for memories once, by one replica."""
+
+import time
+
+from sqlalchemy import Connection, update
+
+from proxy.store.database import insert
+from proxy.store.tables.memories import memory_turns as table
+
+
+def claim_new(connection: Connection, owner: str, turn: bytes, said: float, seconds: float) -> bool:
+    statement = insert(connection, table).values(owner=owner, turn=turn, said=said, claimed_until=said + seconds)
+    return connection.execute(statement.on_conflict_do_nothing().returning(table.c.turn)).first() is not None
+
+
+def claim_lost(connection: Connection, owner: str, turn: bytes, seconds: float) -> float | None:
+    """Takes over a turn whose reader never finished. Returns when it was said."""
+    now = time.time()
+    lapsed = update(table).filter_by(owner=owner, turn=turn).where(table.c.claimed_until < now)
+    said: float | None = connection.scalar(lapsed.values(claimed_until=now + seconds).returning(table.c.said))
+    return said
+
+
+def finish(connection: Connection, owner: str, turn: bytes) -> bool:
+    """False if another reader finished first, or if the owner has been forgotten meanwhile."""
+    unread = update(table).filter_by(owner=owner, turn=turn).where(table.c.claimed_until.is_not(None))
+    return connection.execute(unread.values(claimed_until=None)).rowcount > 0
