@@ -42,7 +42,7 @@ class Describer:
     def helper(self, exchange: Exchange, *, sees: bool) -> Helper | None:
         """The configured model, else the request's own if it `sees` the images."""
         settings = self._settings
-        if settings.mode in ("direct", "retrieval") or not (settings.url or settings.model or sees):
+        if not settings.describes or not (settings.url or settings.model or sees):
             return None
         return self._calls.helper(exchange, settings)
 
@@ -79,7 +79,7 @@ class Describer:
 
     async def _is_accepted(self, exchange: Exchange) -> bool:
         """A describer at another URL is not paid with the caller's key, so a stranger's key is tried out first."""
-        if not self._settings.url or exchange.caller.tenant in self._accepted:
+        if not self._settings.url or exchange.caller.has_client_key or exchange.caller.tenant in self._accepted:
             return True
         own = self._calls.helper(exchange)
         assert own
@@ -114,13 +114,17 @@ class Describer:
         scope, key, tokens = exchange.scope, picture.image.key, self._settings.description_tokens
         activity = partial(Activity, exchange.caller, scope.conversation, "image")
         try:
-            text = await helper.complete(Job("image", describe_in(tokens), tokens, image_url=picture.url, urgent=urgent))
+            text = await helper.complete(
+                Job("image", describe_in(tokens), tokens, image_url=picture.url, urgent=urgent)
+            )
         except CallFailed as failure:
             if failure.code in _LASTING:
                 self._failed[scope.owner, key] = True
             self._note(activity("described", failure.code))
         else:
-            await asyncio.to_thread(self._notes.put, scope, {key: text})
+            self._notes.remember(scope.owner, {key: text})
+            if not exchange.caller.is_provisional:
+                await asyncio.to_thread(self._notes.put, scope, {key: text})
             self._note(activity("described"))
 
 

@@ -78,7 +78,9 @@ def with_texts(
         return request
     texts: dict[int, list[tuple[str, str]]] = {}
     for picture in pictures:
-        texts.setdefault(picture.index, []).append((descriptions.get(picture.image.key, ""), stand_ins.get(picture, "")))
+        texts.setdefault(picture.index, []).append(
+            (descriptions.get(picture.image.key, ""), stand_ins.get(picture, ""))
+        )
     api, sent, entries = request.api, list(request.conversation.sent), list(request.entries)
     for index, pairs in texts.items():
         if any(map(any, pairs)):
@@ -94,7 +96,9 @@ def with_texts(
 def _with_texts(item: Item, texts: tuple[tuple[str, str], ...], tokenizer: Tokenizer) -> Item:
     """The texts stay out of `text`, from which a user's rules and memories are read."""
     images = tuple(
-        image._replace(caption=caption(description), stand_in=text, tokens=tokenizer.count(text) + 1 if text else image.tokens)
+        image._replace(
+            caption=caption(description), stand_in=text, tokens=tokenizer.count(text) + 1 if text else image.tokens
+        )
         for image, (description, text) in zip(item.images, texts, strict=True)
     )
     return replace(

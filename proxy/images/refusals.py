@@ -11,11 +11,12 @@ from proxy.images.pictures import Picture
 from proxy.upstream.overflow import error_text
 
 _SEEING = r"(?:images?(?:[ _](?:inputs?|url|content))?|vision(?: input)?|multi-?modal(?: input| content)?)"
+# What follows tells "no images" from "no images of this kind, or in this place".
+_UNQUALIFIED = r"(?!\w|[\w -]{0,12}(?:format|type|size|urls|larger| in |with))"
 _TEXT_ONLY = re.compile(
     "|".join(
         [
-            # What follows the word tells "no images" from "no images of this kind, or in this place".
-            rf"(?:not|n't) (?:support|accept) {_SEEING}(?![\w -]{{0,12}}(?:format|type|size|urls|larger| in |with))(?!\w)",
+            rf"(?:not|n't) (?:support|accept) {_SEEING}{_UNQUALIFIED}",
             rf"(?:^|[:.] ?|model ){_SEEING} (?:is|are) not supported(?! (?:in|for) (?:tool|assistant|system|role))",
             r"no endpoints found that support image input",
             r"image_url is only supported by certain models",
@@ -71,7 +72,6 @@ class Withheld:
     def acquit(self, exchange: Exchange, accepted: Iterable[Picture]) -> None:
         for picture in accepted:
             self._suspects.pop(_key(exchange, picture), None)
-
 
 
 def _key(exchange: Exchange, picture: Picture) -> tuple[str, ...]:

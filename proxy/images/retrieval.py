@@ -59,7 +59,9 @@ class Retrieval:
         if not (fold := layout.fold):
             return ()
         conversation, scope = request.conversation, self.exchange.scope
-        asked = (at for at in range(max(fold.anchor - 1, fold.cut), len(conversation)) if is_typed(conversation.items[at]))
+        asked = (
+            at for at in range(max(fold.anchor - 1, fold.cut), len(conversation)) if is_typed(conversation.items[at])
+        )
         names = {at: f"recalled {fold.anchor} {conversation.keys[at + 1].hex()}" for at in asked}
         noted = self.notes.find(scope.owner, list(names.values()))
         by_key = {picture.image.key: picture for picture in self.pictures if _size(picture) <= room}
@@ -72,7 +74,9 @@ class Retrieval:
                 if picture and (picture in shown.values() or self._is_sent(picture, fold)):
                     picture = None
                 # Also where nothing matched, so that a retry gets the same prompt.
-                self.exchange.writes.append(partial(self.notes.put, scope, {name: picture.image.key if picture else ""}))
+                self.exchange.writes.append(
+                    partial(self.notes.put, scope, {name: picture.image.key if picture else ""})
+                )
             if picture:
                 # As at a fold, the earlier ones all go when there is no room for one more.
                 shown = (shown if sum(map(_size, (*shown.values(), picture))) <= room else {}) | {at: picture}

@@ -56,6 +56,7 @@ class Images:
         self._stand_ins = StandIns(self._notes, self._describer)
         self._sight = Sight(settings.timeouts.learned_window)
         self._withheld = Withheld(settings.timeouts.learned_window)
+        self._may_call = settings.writer.enabled
         self._handlings = WeakKeyDictionary[Exchange, _Handling]()
         self._first_lengths = LRUCache[Scope, int](65_536)
 
@@ -129,6 +130,14 @@ class Images:
         self._calls.cancel(lambda key: isinstance(key, tuple) and key[:2] == ("image", owner))
         self._describer.forget(owner)
         self._notes.forget(owner)
+
+    def describe(self) -> str:
+        """For the start-up message: where images go to be described."""
+        settings = self._settings
+        if not (settings.enabled and self._may_call and settings.describes):
+            return ""
+        model = settings.model or "each request's own model, if it sees them,"
+        return f"To be described, images go to {model} at {settings.url or 'the same upstream'}."
 
     def _stated_vision(self, exchange: Exchange) -> bool | None:
         return True if self._settings.mode == "direct" else self._rule_for(exchange.request.model).vision

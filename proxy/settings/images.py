@@ -24,3 +24,7 @@ class ImageSettings(ModelChoice):
     """The longest description. Raise it for pages of text."""
     recall_margin: Annotated[float, Field(ge=0)] = 3.0
     """How much better than small talk a question must match an old image to bring it back, in standard deviations."""
+
+    @property
+    def describes(self) -> bool:
+        return self.mode in ("auto", "text")

@@ -21,7 +21,9 @@ class ImageNotes:
 
     def __init__(self, database: Database, cache_bytes: int) -> None:
         self._database = database
-        self._recent = LRUCache[tuple[str, str], str](cache_bytes, lambda text: min(_ENTRY_BYTES + len(text), cache_bytes))
+        self._recent = LRUCache[tuple[str, str], str](
+            cache_bytes, lambda text: min(_ENTRY_BYTES + len(text), cache_bytes)
+        )
         self._lock = threading.Lock()
 
     def in_memory(self, owner: str, names: Iterable[str]) -> dict[str, str]:
@@ -33,12 +35,12 @@ class ImageNotes:
         found = self.in_memory(owner, names)
         if missing := [name for name in names if name not in found]:
             stored = self._database.attempt(lambda connection: _read(connection, owner, missing)) or {}
-            self._remember(owner, stored)
+            self.remember(owner, stored)
             found |= stored
         return found
 
     def put(self, scope: Scope, texts: Mapping[str, str]) -> None:
-        self._remember(scope.owner, texts)
+        self.remember(scope.owner, texts)
         common = {**scope._asdict(), "used": time.time()}
         rows = [common | {"name": name, "text": text.encode("utf-8", "surrogatepass")} for name, text in texts.items()]
         self._database.attempt(lambda connection: upsert(connection, notes, rows))
@@ -47,7 +49,8 @@ class ImageNotes:
         with self._lock:
             drop(self._recent, lambda key: key[0] == owner)
 
-    def _remember(self, owner: str, texts: Mapping[str, str]) -> None:
+    def remember(self, owner: str, texts: Mapping[str, str]) -> None:
+        """In memory only."""
         with self._lock:
             self._recent.update({(owner, name): text for name, text in texts.items()})
 
@@ -55,4 +58,6 @@ class ImageNotes:
 def _read(connection: Connection, owner: str, names: Sequence[str]) -> dict[str, str]:
     query = select(notes.c.name, notes.c.text).filter_by(owner=owner)
     batches = (query.where(notes.c.name.in_(names[at : at + _BATCH])) for at in range(0, len(names), _BATCH))
-    return {name: text.decode("utf-8", "surrogatepass") for batch in batches for name, text in connection.execute(batch)}
+    return {
+        name: text.decode("utf-8", "surrogatepass") for batch in batches for name, text in connection.execute(batch)
+    }
