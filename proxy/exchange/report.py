@@ -17,7 +17,8 @@ _TOKEN_HEADERS = {category: f"X-Context-Tokens-{category}".encode() for category
 class Report:
     """Numbers and ids only. It starts as a refusal, and is filled in as the request gets further."""
 
-    request_id: str = field(default_factory=lambda: "ctx_" + os.urandom(12).hex())
+    # In order of time, so that the index of usage records grows at one end.
+    request_id: str = field(default_factory=lambda: f"ctx_{time.time_ns() // 1_000_000:011x}{os.urandom(7).hex()}")
     conversation: str = "none"
     action: Action = Action.REFUSED
     breakdown: Breakdown = field(default_factory=Breakdown)

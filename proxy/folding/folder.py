@@ -24,7 +24,8 @@ from proxy.store.layouts import Branch, Layouts
 from proxy.store.scope import Scope
 from proxy.wire.request import Reader, Request
 
-_PASSAGE_BYTES = 1500
+# Its place in the index, and its vector.
+_PASSAGE_BYTES = 3000
 
 
 class Action(enum.StrEnum):

@@ -159,7 +159,10 @@ class Archive:
 
     @cached_property
     def repeated(self) -> Mask:
-        """Tool output that comes again later, or that a later read of the same file has superseded."""
+        """Tool output that comes again later, or that a later read of the same file has superseded.
+
+        A bare call that only reads counts too: the ledger has it.
+        """
         repeated = np.zeros(len(self), bool)
         seen: set[int] = set()
         for passage in np.flatnonzero(self.by_tool)[::-1].tolist():
@@ -172,4 +175,6 @@ class Archive:
                 if step.call.text in reads:
                     repeated[self.within(step.result, step.result + 1)] = True
                 reads.add(step.call.text)
+                if transcript(self.items[step.position]) == step.call.text:
+                    repeated[self.within(step.position, step.position + 1)] = True
         return repeated

@@ -32,12 +32,13 @@ class Generation:
 
     def __init__(self, connection: Connection, services: Services, api: Api) -> None:
         self._connection, self._services, self._api = connection, services, api
-        self._report = Report()
+        self.report = Report()
+        self.sent = b""  # the body that last went upstream
         self._exchange: Exchange | None = None
         self._last_write: Future[object] | None = None
 
     async def run(self) -> None:
-        connection, report = self._connection, self._report
+        connection, report = self._connection, self.report
         try:
             raw = await connection.body(self._services.settings.limits.body_mb << 20)
             await connection.while_connected(self._serve(raw))
@@ -48,7 +49,7 @@ class Generation:
             self._afterwards()
 
     async def _serve(self, raw: bytes) -> None:
-        connection, services, report = self._connection, self._services, self._report
+        connection, services, report = self._connection, self._services, self.report
         report.started = time.perf_counter()
         incoming = self._incoming = await take_in(connection, services, self._api, raw)
         exchange = self._exchange = self._open_exchange(incoming)
@@ -69,7 +70,7 @@ class Generation:
         headers = [h for h in provider.headers(connection.scope["headers"], caller) if h[0] != b"accept-encoding"]
         headers.append((b"accept-encoding", b"identity"))
         client = client_of(connection, request)
-        return Exchange(request, caller, client, incoming.scope, provider, headers, connection.query, self._report)
+        return Exchange(request, caller, client, incoming.scope, provider, headers, connection.query, self.report)
 
     async def _forward(self, exchange: Exchange) -> None:
         preparation, settings = self._preparation, self._services.settings
@@ -91,11 +92,12 @@ class Generation:
         headers, body = exchange.headers, outgoing.body or self._incoming.raw
         if outgoing.body:
             headers = [header for header in headers if header[0] not in _DESCRIBE_THE_BODY]
+        self.sent = body
         response = await exchange.provider.upstream.send("POST", self._api.path, exchange.query, headers, body)
         return Answer(response, wants_stream=bool(exchange.request.body.get("stream")))
 
     async def _relay(self, exchange: Exchange, answer: Answer, outgoing: Outgoing) -> None:
-        report, is_finished = self._report, False
+        report, is_finished = self.report, False
 
         async def finished() -> None:
             nonlocal is_finished
@@ -118,11 +120,11 @@ class Generation:
             self._last_write = self._services.writer.submit(write)
 
     async def _refuse(self, error: ProxyError) -> None:
-        self._report.status = error.status
-        await self._connection.refuse(error, self._report.headers())
+        self.report.status = error.status
+        await self._connection.refuse(error, self.report.headers())
 
     def _afterwards(self) -> None:
-        services, report, exchange = self._services, self._report, self._exchange
+        services, report, exchange = self._services, self.report, self._exchange
         line, numbers = "%s %s %d %s tokens=%d/%d %.0fms", (report.breakdown.total, report.original)
         log.info(
             line, report.request_id, self._api.name, report.status, report.action, *numbers, 1e3 * report.total_seconds

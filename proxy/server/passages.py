@@ -3,11 +3,10 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from proxy.conversation.items import Item, Kind
+from proxy.conversation.items import Kind
 from proxy.exchange.exchange import Exchange
 from proxy.planner.archive import Archive, passage_texts
 from proxy.planner.meaning import Embedded, Models
@@ -17,18 +16,10 @@ from proxy.vectors.service import Vector, Vectors
 _AHEAD = 0.5
 # With fewer, the mean and spread of their closeness say nothing.
 _MIN_READY = 16
-_REFRESH_SECONDS = 0.5
+_BATCH = 128
+# How soon to look again after this process has added vectors, and in case another has.
+_OWN_SECONDS, _OTHERS_SECONDS = 0.2, 10
 _ASKED = "vectors asked for"
-
-
-@dataclass
-class _Held:
-    """What is known of one archive's vectors."""
-
-    embedded: Embedded | None = None
-    missing: list[int] | None = None
-    version: int = -1
-    checked: float = 0
 
 
 class PassageVectors:
@@ -36,59 +27,76 @@ class PassageVectors:
         self._vectors, self._passage_tokens = vectors, passage_tokens
 
     def models(self, exchange: Exchange) -> Models:
-        return _Ready(self._vectors, exchange)
+        return _Ready(self._vectors, exchange.scope.owner)
 
     def after(self, exchange: Exchange) -> None:
-        capacity, request = exchange.capacity, exchange.request
-        if (
-            self._vectors.model
-            and capacity
-            and request.tokens > _AHEAD * capacity.window
-            and not exchange.client.is_task
-        ):
+        is_long = exchange.capacity and exchange.request.tokens > _AHEAD * exchange.capacity.window
+        if is_long and self._vectors.model and not exchange.client.is_task:
             asyncio.get_running_loop().run_in_executor(None, self._ask, exchange)
 
     def _ask(self, exchange: Exchange) -> None:
         """People's words go first. Tool output is searched by its exact names only."""
-        new: list[Item] = []
-        for item in exchange.request.conversation.items:
-            if _ASKED not in item.memo and not item.from_tool:
-                item.memo[_ASKED] = True
-                new.append(item)
+        new = [item for item in exchange.request.conversation.items if _ASKED not in item.memo and not item.from_tool]
         new.sort(key=lambda item: item.kind is not Kind.USER)
-        if texts := [text for item in new for text in passage_texts(item, self._passage_tokens)]:
-            self._vectors.want(exchange.caller, exchange.scope.conversation, texts)
+        texts = [text for item in new for text in passage_texts(item, self._passage_tokens)]
+        if self._vectors.want(exchange.caller, exchange.scope.conversation, texts):
+            for item in new:
+                item.memo[_ASKED] = True
 
 
-def _held(_: Archive) -> _Held:
-    return _Held()
+class _Collected:
+    """The vectors found so far for one archive."""
+
+    def __init__(self, archive: Archive) -> None:
+        self.embedded: Embedded | None = None
+        self._missing: list[int] = np.flatnonzero(archive.by_user).tolist()
+        self._enough = max(len(self._missing) // 2, _MIN_READY)
+        self._missing += np.flatnonzero(~archive.by_user & ~archive.by_tool).tolist()
+        self._version, self._checked = -1, -np.inf
+
+    def up_to_date(self, archive: Archive, vectors: Vectors, owner: str) -> Embedded | None:
+        pause = _OTHERS_SECONDS if self._version == vectors.version else _OWN_SECONDS
+        if self._missing and time.monotonic() - self._checked > pause:
+            self._version, self._checked = vectors.version, time.monotonic()
+            if arrived := self._arrived(archive, vectors, owner):
+                self._add(arrived, len(archive))
+        return self.embedded if self.embedded and self.embedded.ready.sum() >= self._enough else None
+
+    def _arrived(self, archive: Archive, vectors: Vectors, owner: str) -> dict[int, Vector]:
+        """Vectors come in about the order of `_missing`, so the search ends at a batch with none."""
+        arrived: dict[int, Vector] = {}
+        missing = self._missing
+        for start in range(0, len(missing), _BATCH):
+            batch = missing[start : start + _BATCH]
+            found = vectors.cached(owner, [archive.text(archive.span(passage)) for passage in batch])
+            if not (new := {p: vector for p, vector in zip(batch, found, strict=True) if vector is not None}):
+                break
+            arrived |= new
+        return arrived
+
+    def _add(self, arrived: dict[int, Vector], passages: int) -> None:
+        """Other requests may be reading the old arrays, so they are copied."""
+        rows = np.array(list(arrived.values()))
+        matrix = np.zeros((passages, rows.shape[1]), np.float32)
+        if self.embedded and self.embedded.vectors.shape == matrix.shape:
+            matrix[:] = self.embedded.vectors
+        matrix[list(arrived)] = rows
+        self.embedded = Embedded(matrix, np.asarray(matrix.any(axis=1)))
+        self._missing = [passage for passage in self._missing if passage not in arrived]
 
 
 class _Ready:
-    def __init__(self, vectors: Vectors, exchange: Exchange) -> None:
-        self._vectors, self._exchange = vectors, exchange
+    def __init__(self, vectors: Vectors, owner: str) -> None:
+        self._vectors, self._owner = vectors, owner
 
     def embedded(self, archive: Archive, question: str) -> tuple[Embedded, Vector] | None:
-        vector = self._vectors.query(question) if self._vectors.knows(question) else None
-        if vector is None:
+        if not self._vectors.knows(question):
             return None
-        held = archive.remembered(_held)
-        is_due = held.version != self._vectors.version and time.monotonic() - held.checked > _REFRESH_SECONDS
-        if is_due and held.missing != []:
-            self._refresh(archive, held, len(vector))
-        return (held.embedded, vector) if held.embedded and held.embedded.ready.sum() >= _MIN_READY else None
+        embedded = archive.remembered(_Collected).up_to_date(archive, self._vectors, self._owner)
+        vector = self._vectors.query(question) if embedded else None
+        if embedded is None or vector is None or len(vector) != embedded.vectors.shape[1]:
+            return None
+        return embedded, vector
 
     def rerank(self, question: str, texts: Sequence[str]) -> Sequence[float]:
         return self._vectors.rerank(question, texts)
-
-    def _refresh(self, archive: Archive, held: _Held, dimensions: int) -> None:
-        """Other requests may be reading the old arrays, so they are copied."""
-        exchange, texts = self._exchange, archive.texts()
-        held.version, held.checked = self._vectors.version, time.monotonic()
-        wanted = np.flatnonzero(~archive.by_tool).tolist() if held.missing is None else held.missing
-        found = dict(zip(wanted, self._vectors.cached(exchange.scope.owner, [texts[p] for p in wanted]), strict=True))
-        if arrived := {passage: vector for passage, vector in found.items() if vector is not None}:
-            matrix = held.embedded.vectors.copy() if held.embedded else np.zeros((len(archive), dimensions), np.float32)
-            matrix[list(arrived)] = list(arrived.values())
-            held.embedded = Embedded(matrix, np.asarray(matrix.any(axis=1)))
-        held.missing = [passage for passage in wanted if passage not in arrived]

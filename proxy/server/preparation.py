@@ -125,8 +125,9 @@ class Preparation:
             decision = replace(decision, action=Action.COMPACTED)
         is_changed = decision.action is not Action.PASSTHROUGH or bool(chain and chain.rewritten)
         options = request.body.get("stream_options") or {}
+        is_narrated = exchange.client.is_open_webui and self._services.settings.openwebui.enabled
         asks_usage = (
-            (is_changed or (exchange.client.is_open_webui and self._services.settings.openwebui.enabled))
+            (is_changed or is_narrated)
             and request.api is CHAT
             and bool(request.body.get("stream"))
             and exchange.provider.discovery.takes_usage_option
@@ -140,4 +141,4 @@ class Preparation:
             del body["previous_response_id"]
         if asks_usage:
             body["stream_options"] = options | {"include_usage": True}
-        return Outgoing(decision, serialise(body), hides_usage=asks_usage)
+        return Outgoing(decision, serialise(body), hides_usage=asks_usage and not is_narrated)

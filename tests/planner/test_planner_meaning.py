@@ -1,0 +1,40 @@
+"""Vectors find what keywords miss, once they are ready."""
+
+import pytest
+from support.embeddings import Embeddings
+from support.histories import assistant, chatter, user
+from support.proxy import wait_for
+
+FACT = "Then the puppy swallowed a marble."
+HISTORY = [*chatter(9000), user("Tell me more."), assistant(FACT), *chatter(9000, 1)]
+QUESTION = user("What did my dog eat?")
+
+
+@pytest.fixture
+def embeddings(stopping):
+    embeddings = stopping(Embeddings())
+    embeddings.alike("puppy", "dog")
+    embeddings.alike("swallowed", "eat")
+    return embeddings
+
+
+def recalled(provider):
+    return provider.last.items[-1]["content"]
+
+
+def test_a_paraphrase_is_recalled_by_meaning_after_a_restart_too(provider, start_proxy, embeddings):
+    proxy = start_proxy(vectors=embeddings.settings())
+    proxy.chat([*HISTORY, user("What did my dog eat today?")])
+    assert FACT not in recalled(provider)
+    wait_for(lambda: FACT in embeddings.texts and not proxy.http.get("/health").json()["vectors"]["waiting"])
+    proxy.stop()
+
+    start_proxy(vectors=embeddings.settings()).chat([*HISTORY, QUESTION])
+    assert FACT in recalled(provider) and embeddings.texts.count(FACT) == 1
+
+
+def test_a_short_chat_is_not_embedded(start_proxy, embeddings):
+    proxy = start_proxy(vectors=embeddings.settings())
+    proxy.chat([user(FACT), assistant("Oh dear."), QUESTION])
+    proxy.stop()
+    assert embeddings.texts == []
