@@ -12,6 +12,11 @@ def _used() -> sa.Column[float]:
 
 
 def upgrade() -> None:
+    _upkeep()
+    _folding()
+
+
+def _upkeep() -> None:
     op.create_table(
         "secrets",
         sa.Column("name", sa.String, primary_key=True),
@@ -25,11 +30,27 @@ def upgrade() -> None:
         _used(),
     )
     op.create_table(
+        "conversations",
+        sa.Column("owner", sa.String, primary_key=True),
+        sa.Column("conversation", sa.String, primary_key=True),
+        sa.Column("is_temporary", sa.Boolean, nullable=False),
+        _used(),
+    )
+    op.create_table(
+        "forgettings",
+        sa.Column("owner", sa.String, primary_key=True),
+        sa.Column("target", sa.String, primary_key=True),
+        _used(),
+    )
+
+
+def _folding() -> None:
+    op.create_table(
         "layout_records",
         sa.Column("owner", sa.String, primary_key=True),
         sa.Column("history", sa.LargeBinary, primary_key=True),
         sa.Column("id", sa.String, primary_key=True),
-        sa.Column("conversation", sa.String, nullable=False),
+        sa.Column("conversation", sa.String, primary_key=True),
         sa.Column("kind", sa.String, nullable=False),
         sa.Column("fold_id", sa.String, nullable=False),
         sa.Column("payload", sa.LargeBinary, nullable=False),

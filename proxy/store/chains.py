@@ -4,11 +4,11 @@ import json
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from cachetools import LRUCache
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, exists, select
 
 from proxy.caches import drop
 from proxy.store.database import Database, upsert
@@ -18,6 +18,7 @@ from proxy.wire.api import content_hash
 from proxy.wire.body import Json, serialise
 
 _HASH_BYTES = 32
+_FEW = 100
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Chain:
     conversation: str
     rewritten: bool  # the upstream holds our rewrite of it, so it must be sent as plain input from now on
     size: int
+    is_recorded: bool = False
 
 
 class Chains:
@@ -38,6 +40,11 @@ class Chains:
         """None unless every link back to the first is recorded."""
         with self._lock:
             chain = self._recent.get((owner, response_id))
+        if chain and chain.is_recorded:
+            # It may have expired, or been deleted through another replica.
+            query = select(exists().where(chain_links.c.owner == owner, chain_links.c.response_id == response_id))
+            if self._database.attempt(lambda connection: connection.scalar(query)) is False:
+                return None
         return chain or self._database.attempt(lambda connection: _load(connection, owner, response_id))
 
     def remember(self, owner: str, response_id: str, chain: Chain) -> None:
@@ -53,13 +60,18 @@ class Chains:
         common = {**scope._asdict(), "used": time.time()}
         link = {"response_id": response_id, "parent_id": parent_id, "items": b"".join(hashes), "rewritten": rewritten}
 
-        def write(connection: Connection) -> None:
-            held = set(connection.scalars(select(chain_items.c.hash).filter_by(**scope._asdict())))
+        def write(connection: Connection) -> bool:
+            query = select(chain_items.c.hash).filter_by(**scope._asdict())
+            held = set(connection.scalars(query.where(chain_items.c.hash.in_(hashes)) if len(hashes) <= _FEW else query))
             new = {key: entry for key, entry in zip(hashes, added, strict=True) if key not in held}
             upsert(connection, chain_items, [{**common, "hash": key, "payload": serialise(new[key])} for key in new])
             upsert(connection, chain_links, [common | link])
+            return True
 
-        self._database.attempt(write)
+        if self._database.attempt(write):
+            with self._lock:
+                if chain := self._recent.get((scope.owner, response_id)):
+                    self._recent[scope.owner, response_id] = replace(chain, is_recorded=True)
 
     def forget(self, owner: str) -> None:
         with self._lock:

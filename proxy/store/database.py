@@ -2,20 +2,21 @@
 
 import logging
 import secrets
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import Connection, Table, delete, select
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import DBAPIError, SQLAlchemyError, StatementError
+from sqlalchemy.exc import DBAPIError
 
 from proxy.errors import ProxyError
 from proxy.settings.schema import Settings
-from proxy.store.backends import FILE_NAME, Backend, Postgres, Sqlite, UnusableDatabase
+from proxy.store.backends import Backend, Fault, UnusableDatabase
+from proxy.store.condition import FAILURES, Condition, cause_of
 from proxy.store.migration import NewerDatabase, migrate
+from proxy.store.sqlite import FILE_NAME, Sqlite
 from proxy.store.tables import base
 
 __all__ = ["Database", "NewerDatabase", "UnusableDatabase", "insert", "upsert"]
@@ -24,81 +25,96 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 _CHAT_WAIT_SECONDS, _DURABLE_WAIT_SECONDS = 1.0, 5.0
-_RECONNECT_SECONDS = 2
-# A problem stands for so long after the last failure, even if smaller writes succeed: a full disk takes some.
-_DOUBT_SECONDS = 3
+# A full disk still takes small writes, in the room that a failed one left.
+_PROOF_BYTES = 1 << 20
 _DEADLOCK = "40P01"
-_FAILURES = (SQLAlchemyError, sqlite3.Error, OSError, UnusableDatabase)
 
 
 class Database:
-    def __init__(self, settings: Settings) -> None:
-        url = settings.storage.url
-        self.is_shared = url is not None  # other machines may be using it
-        self.backend: Backend = Postgres(url.get_secret_value()) if url else Sqlite(settings.data_dir)
-        self.location = self.backend.location
-        self.path = self.location if url else settings.data_dir / FILE_NAME
-        self.problem: str | None = None
-        self._connect_seconds = settings.storage.connect_seconds
-        self._failed_at = self._reconnect_at = 0.0
+    def __init__(self, settings: Settings, backend: Backend | None = None) -> None:
+        self.backend = backend or _backend_of(settings)
+        self.is_shared = not isinstance(self.backend, Sqlite)  # other machines may be using it
+        self.location = self.path = self.backend.location
+        self._condition = Condition(self.backend)
         self._is_open, self._opening = False, threading.Lock()
         self._secrets: dict[str, bytes] = {}
 
-    def attempt(self, work: Callable[[Connection], Result]) -> Result | None:
-        """Runs `work` in a transaction, again if that was undone by a deadlock or a restart of the server.
+    @property
+    def problem(self) -> str | None:
+        """In the driver's words. Only `check` ends a problem, since reads outlive most faults."""
+        return self._condition.cause
 
-        None if the database fails: a chat goes on without it.
+    @property
+    def fault(self) -> Fault | None:
+        return self._condition.fault
+
+    def attempt(self, work: Callable[[Connection], Result]) -> Result | None:
+        """Runs `work` in a transaction, and again if a deadlock or a restart of the server undid that.
+
+        None if the database fails: a chat goes on without it, and does not wait for it a second time.
         """
-        if time.monotonic() < self._reconnect_at:
+        if (fault := self.fault) and not fault.is_readable:
             return None
         try:
-            return self._transact(work, 0 if self.problem else _CHAT_WAIT_SECONDS, durable=False)
-        except _FAILURES as error:
-            self._note(error)
+            return self._transact(work, 0 if fault else _CHAT_WAIT_SECONDS, durable=False)
+        except FAILURES as error:
+            # Without waiting, even our own writes get in each other's way.
+            if not (fault and self._condition.fault_of(error) is Fault.LOCKED):
+                self._note(error)
             return None
+
+    def store(self, table: Table, rows: Sequence[Mapping[str, Any]]) -> bool:
+        """Attempts an `upsert`, and says whether it worked."""
+
+        def write(connection: Connection) -> bool:
+            upsert(connection, table, rows)
+            return True
+
+        return bool(self.attempt(write))
 
     def run(self, work: Callable[[Connection], Result]) -> Result:
         """Like `attempt`, but what `work` wrote is on disk when this returns, or it raises a 503 with the cause."""
+        if self.fault and self.fault.needs_restart:
+            raise _unavailable(self.problem)
         try:
             return self._transact(work, _DURABLE_WAIT_SECONDS, durable=True)
-        except _FAILURES as error:
+        except FAILURES as error:
             self._note(error)
-            raise ProxyError(503, "database_unavailable", f"contextfold's database failed: {_cause(error)}") from error
+            raise _unavailable(self.problem if self._condition.fault_of(error) else cause_of(error)) from error
 
-    def check(self) -> str | None:
-        """Tries a write, and returns what is wrong. Only this ends a problem, since reads outlive most faults."""
-        row = {"owner": "", "work": f"check {secrets.token_hex(1)}", "until": 0, "used": time.time()}
+    def check(self) -> Fault | None:
+        """Tries a write, and returns what is wrong."""
+        name = f"check {secrets.token_hex(8)}"
 
-        def write(connection: Connection) -> bool:
-            upsert(connection, base.claims, [row])
-            return True
+        def write(connection: Connection) -> None:
+            self.confirm_secrets(connection)
+            proof = secrets.token_bytes(_PROOF_BYTES if self.fault is Fault.UNWRITABLE else 1)
+            connection.execute(base.secrets.insert(), {"name": name, "value": proof})
+            connection.execute(delete(base.secrets).filter_by(name=name))
 
-        if self.attempt(write) and self.problem and time.monotonic() - self._failed_at > _DOUBT_SECONDS:
-            log.warning("The database %s works again.", self.location)
-            self.problem = None
-        return self.problem
-
-    def secret(self, name: str) -> bytes:
-        """A random value that is made once and kept. Called at start-up, which it stops if that would be unsafe."""
-        fresh, deadline = secrets.token_bytes(32), time.monotonic() + self._connect_seconds
-        while name not in self._secrets:
+        if not (self.fault and self.fault.needs_restart):
             try:
-                self._secrets[name] = self._transact(
-                    lambda connection: _secret(connection, name, fresh), _DURABLE_WAIT_SECONDS, durable=True
-                )
-                self.problem = None
-            except UnusableDatabase:
-                raise
-            except _FAILURES as error:
-                self._note(error)
-                if not self.is_shared:
-                    self._secrets[name], self._is_open = fresh, False
-                elif time.monotonic() < deadline:
-                    time.sleep(0.5)
-                else:
-                    # With a salt of its own, this replica would take every user for a stranger.
-                    raise UnusableDatabase(f"cannot use {self.location}: {_cause(error)}") from error
-        return self._secrets[name]
+                self._transact(write, _CHAT_WAIT_SECONDS, durable=False)
+                self._condition.recover()
+            except FAILURES as error:
+                self._note(error, Fault.UNREACHABLE)
+        return self.fault
+
+    def secret(self, name: str) -> bytes | None:
+        """A random value that is made once and kept. None while the database is down."""
+        if name not in self._secrets:
+            fresh = secrets.token_bytes(32)
+            try:
+                self._secrets[name] = self.run(lambda connection: _secret(connection, name, fresh))
+            except ProxyError as error:
+                if isinstance(error.__cause__, NewerDatabase):
+                    raise error.__cause__ from None
+        return self._secrets.get(name)
+
+    def confirm_secrets(self, connection: Connection) -> None:
+        """Rows that we wrote under a salt other than the database's would belong to nobody after a restart."""
+        if any(_secret(connection, name, value) != value for name, value in list(self._secrets.items())):
+            raise UnusableDatabase("another database has taken its place")
 
     def close(self) -> None:
         self.backend.engine.dispose()
@@ -117,9 +133,8 @@ class Database:
                     result = work(connection)
                 except DBAPIError as error:
                     tries_left -= 1
-                    if tries_left and (
-                        error.connection_invalidated or getattr(error.orig, "sqlstate", "") == _DEADLOCK
-                    ):
+                    is_undone = error.connection_invalidated or getattr(error.orig, "sqlstate", "") == _DEADLOCK
+                    if tries_left and is_undone:
                         continue
                     raise
                 # Never tried again: a commit that seems to have failed may have happened.
@@ -127,36 +142,38 @@ class Database:
                 return result
 
     def _open(self) -> None:
-        with self._opening:
-            if self._is_open:
-                return
-            self.backend.create()
-            with self.backend.engine.connect() as connection:
+        self.backend.create()
+        with self.backend.engine.connect() as connection, self._opening:
+            if not self._is_open:
                 connection.info.pop("tuning", None)
                 migrate(self.backend, connection)
-                if any(_secret(connection, name, value) != value for name, value in list(self._secrets.items())):
-                    raise UnusableDatabase("it was unreadable at start-up or has been replaced. Restart contextfold.")
+                self.confirm_secrets(connection)
                 connection.commit()
-            self._is_open = True
+                self._is_open = True
 
-    def _note(self, error: Exception) -> None:
-        cause = _cause(error)
-        is_outage = self.backend.is_outage(error) if isinstance(error, DBAPIError) else True
-        if not is_outage or type(error) is StatementError:
-            log.error("The database refused a statement (%s).", cause)
+    def _note(self, error: Exception, otherwise: Fault | None = None) -> None:
+        fault = self._condition.fault_of(error) or (otherwise if self._is_open else Fault.UNREACHABLE)
+        if fault is None:
+            log.error("The database refused a statement (%s).", cause_of(error))
             return
-        if cause != self.problem:
-            log.error("The database %s failed (%s). Chats go on without it.", self.location, cause)
-        self.problem, self._failed_at = cause, time.monotonic()
-        if self.backend.is_lost(error):
-            # What comes back may be another file or a restored copy, so it is opened afresh.
-            self._reconnect_at, self._is_open = self._failed_at + _RECONNECT_SECONDS, False
+        self._condition.fail(fault, error)
+        if not fault.is_readable:
+            self._is_open = False
             self.close()
 
 
-def _cause(error: Exception) -> str:
-    # PostgreSQL's further lines quote the row.
-    return str(error.orig if isinstance(error, StatementError) else error).partition("\n")[0]
+def _backend_of(settings: Settings) -> Backend:
+    if settings.storage.url is None:
+        return Sqlite(settings.data_dir / FILE_NAME)
+    try:
+        from proxy.store.postgres import Postgres
+    except ImportError as error:
+        raise UnusableDatabase("PostgreSQL needs its driver: install contextfold with the [postgres] extra.") from error
+    return Postgres(settings.storage.url.get_secret_value())
+
+
+def _unavailable(cause: str | None) -> ProxyError:
+    return ProxyError(503, "database_unavailable", f"contextfold's database failed: {cause}")
 
 
 def _secret(connection: Connection, name: str, fresh: bytes) -> bytes:

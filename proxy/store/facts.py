@@ -4,10 +4,12 @@ import time
 from dataclasses import asdict, dataclass, fields
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import Connection, case, func, select
 
-from proxy.store.database import Database, upsert
+from proxy.store.database import Database, insert
 from proxy.store.tables.folding import model_facts
+
+_WINDOW_COLUMNS = ("window", "window_is_guess", "window_expires")
 
 
 class ModelKey(NamedTuple):
@@ -31,5 +33,15 @@ def read_facts(database: Database, key: ModelKey) -> Facts | None:
 
 
 def write_facts(database: Database, key: ModelKey, facts: Facts) -> None:
+    """Keeps what another replica has learned and this one has not read yet."""
     row = key._asdict() | asdict(facts) | {"used": time.time()}
-    database.attempt(lambda connection: upsert(connection, model_facts, [row]))
+
+    def write(connection: Connection) -> None:
+        statement = insert(connection, model_facts).values(row)
+        new, old = statement.excluded, model_facts.c
+        is_later = new.window_expires >= old.window_expires
+        changes = {name: case((is_later, new[name]), else_=old[name]) for name in _WINDOW_COLUMNS}
+        merged = {**changes, "ratio": func.coalesce(new.ratio, old.ratio), "used": new.used}
+        connection.execute(statement.on_conflict_do_update(index_elements=list(model_facts.primary_key), set_=merged))
+
+    database.attempt(write)

@@ -17,7 +17,7 @@ from proxy.caches import drop
 from proxy.conversation.history import Conversation
 from proxy.conversation.layout import Block, Excerpt, Fold, Layout, Span
 from proxy.planner.budget import Budget
-from proxy.store.database import Database, upsert
+from proxy.store.database import Database
 from proxy.store.scope import Scope
 from proxy.store.tables.folding import layout_records as records
 
@@ -32,6 +32,7 @@ class Stored:
     layout: Layout = Layout()  # noqa: RUF009 (it is frozen)
     fold_id: str = ""
     spare: Fold | None = None
+    holder: str | None = None  # the conversation under which the database has all of it
 
 
 @dataclass(frozen=True)
@@ -64,13 +65,16 @@ class Layouts:
         known_at, stored = self._in_memory(branch, oldest)
         lengths = {branch.key(at): at for at in range(max(known_at, oldest), length + 1)}
         rows = self._database.attempt(lambda connection: _rows(connection, branch.scope.owner, list(lengths))) or []
-        for row in sorted(rows, key=lambda row: (lengths[row.history], row.kind != "fold", row.created)):
+        # Of several conversations' copies of a row, our own counts.
+        ours_last = sorted(rows, key=lambda row: row.conversation == branch.scope.conversation)
+        distinct = {(row.history, row.id): row for row in ours_last}.values()
+        for row in sorted(distinct, key=lambda row: (lengths[row.history], row.kind != "fold", row.created)):
             if row.kind == "spare" or lengths[row.history] > known_at:
                 stored = _applied(stored, row, branch.budget)
         return stored
 
     def save(self, branch: Branch, before: Stored, layout: Layout) -> Callable[[], object] | None:
-        """Keeps the layout in memory. Returns the database write, if anything in it is new."""
+        """Keeps the layout in memory. Returns the database write, if the conversation has not stored it all."""
         conversation, fold, fold_id, rows = branch.conversation, layout.fold, before.fold_id, []
         now = time.time()
 
@@ -79,25 +83,34 @@ class Layouts:
             rows.append({**branch.scope._asdict(), **keys, "payload": payload, "created": now, "used": now})
 
         is_new = fold is not None and fold is not before.layout.fold
-        if fold and is_new:
+        writes_all = is_new or before.holder != branch.scope.conversation
+        if fold and writes_all:
             payload = _encode(fold)
             fold_id = hashlib.sha256(payload).hexdigest()[:32]
             add("fold", fold.anchor, fold_id, payload)
             # Some clients change a turn once it is answered, and its fold would be lost with it.
-            if fold.searched <= (turn := conversation.unit_at(conversation.newest).start):
+            if is_new and fold.searched <= (turn := conversation.unit_at(conversation.newest).start):
                 add("spare", turn, f"spare {branch.window}", payload)
         for insert in layout.inserts:
-            if is_new or insert not in before.layout.inserts:
+            if writes_all or insert not in before.layout.inserts:
                 add("insert", insert.position + 1, f"insert {fold_id}", _encode(insert))
-        stored = Stored(layout, fold_id)
+        key = branch.scope.owner, branch.window, branch.key(len(conversation))
+        stored = Stored(layout, fold_id, holder=None if rows else before.holder)
         if _weight(stored) <= self._recent.maxsize:
             with self._lock:
-                self._recent[branch.scope.owner, branch.window, branch.key(len(conversation))] = stored
-        return partial(self._database.attempt, lambda connection: upsert(connection, records, rows)) if rows else None
+                self._recent[key] = stored
+        return partial(self._write, key, stored, rows) if rows else None
 
     def forget(self, owner: str) -> None:
         with self._lock:
             drop(self._recent, lambda key: key[0] == owner)
+
+    def _write(self, key: tuple[str, int, bytes], stored: Stored, rows: Sequence[dict[str, Any]]) -> None:
+        """If this fails, or never runs because the provider refused, the next turn writes it all."""
+        if self._database.store(records, rows):
+            with self._lock:
+                if self._recent.get(key) is stored:
+                    self._recent[key] = replace(stored, holder=rows[0]["conversation"])
 
     def _in_memory(self, branch: Branch, oldest: int) -> tuple[int, Stored]:
         with self._lock:
@@ -118,11 +131,14 @@ def _applied(stored: Stored, row: Row[Any], budget: Budget) -> Stored:
         if row.fold_id != stored.fold_id:
             return stored
         inserts = (*stored.layout.inserts, _excerpt(json.loads(row.payload)))
-        return replace(stored, layout=replace(stored.layout, inserts=inserts))
+        holder = stored.holder if stored.holder == row.conversation else None
+        return replace(stored, layout=replace(stored.layout, inserts=inserts), holder=holder)
     fold = _fold(json.loads(row.payload))
     if not budget.is_like(fold.budget):
         return stored
-    return replace(stored, spare=fold) if row.kind == "spare" else Stored(Layout(fold), row.fold_id)
+    if row.kind == "spare":
+        return replace(stored, spare=fold)
+    return Stored(Layout(fold), row.fold_id, holder=row.conversation)
 
 
 def _weight(stored: Stored) -> int:

@@ -1,54 +1,134 @@
-"""Conversation text expires some time after its last use."""
+"""A running proxy's upkeep of the database: noting use, expiry, and following what others have forgotten."""
 
 import asyncio
+import contextlib
+import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
-from cachetools import TTLCache
-from sqlalchemy import Connection, delete, update
-
+from proxy.errors import ProxyError
 from proxy.settings.storage import StorageSettings
+from proxy.store.claims import claim
 from proxy.store.database import Database
+from proxy.store.expiry import Expiry
+from proxy.store.forgetting import forget, forgotten_since
 from proxy.store.scope import Scope
-from proxy.store.tables import metadata
+from proxy.store.tables.base import conversations
 from proxy.store.writer import Writer
 
-_EXPIRING = [table for table in metadata.sorted_tables if "used" in table.c]
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 1.0
+_SWEEP_SECONDS, _LONGEST_REST_SECONDS = 60, 600
+_CLOCK_SKEW_SECONDS = 120
+_MAX_UNNOTED = 100_000
+_BATCH = 2000
+
+Uses = dict[Scope, tuple[float, bool]]
 
 
 class Retention:
+    """Lives on the event loop."""
+
     def __init__(
         self, settings: StorageSettings, database: Database, writer: Writer, empty_caches: Callable[[str], None]
     ) -> None:
         self._database, self._writer, self._empty_caches = database, writer, empty_caches
-        self._keep_seconds = settings.keep_days * 24 * 3600
-        self._period = min(3600, self._keep_seconds / 4)
-        self._marked: TTLCache[Scope, bool] = TTLCache(65_536, self._period)
+        self._expiry = Expiry(settings, database)
+        self._temporary_seconds = settings.temporary_minutes * 60
+        self._sweep_seconds = min(_SWEEP_SECONDS, settings.keep_days * 24 * 3600 / 4, self._temporary_seconds / 4)
+        self._unnoted: Uses = {}
+        self._temporary: dict[Scope, float] = {}  # in the order of their last use
+        self._followed: set[tuple[str, float]] = set()
+        self._followed_at = time.time()
 
     def keep(self, scope: Scope, *, is_temporary: bool) -> None:
-        """Puts off the expiry of a conversation. Called on the event loop after each accepted request."""
-        if scope not in self._marked:
-            self._marked[scope] = True
-            self._writer.submit(mark_used, self._database, scope)
+        """Puts off the expiry of a conversation. Called for each accepted request, ahead of its writes."""
+        now = time.time()
+        if is_temporary:
+            is_new = self._temporary.pop(scope, None) is None
+            self._temporary[scope] = now
+            if is_new:
+                # At once: after a crash, text without this note would be kept like any other.
+                self._writer.submit(_note, self._database, {scope: (now, True)})
+        if len(self._unnoted) < _MAX_UNNOTED:
+            self._unnoted[scope] = now, is_temporary
+
+    async def forget(self, owner: str, conversation: str | None = None) -> dict[str, int]:
+        """Returns the number of rows deleted from each table."""
+        await self._flush()
+        deleted = await asyncio.to_thread(forget, self._database, owner, conversation)
+        await self._follow()
+        return deleted
 
     async def run(self) -> None:
-        while True:
-            self._writer.submit(expire, self._database, self._keep_seconds)
-            await asyncio.sleep(self._period)
+        try:
+            await asyncio.gather(_repeat(self._tick), self._sweep_for_ever())
+        finally:
+            self._expiry.stop.set()
+            self._writer.submit(_note, self._database, self._unnoted)
+
+    async def _tick(self) -> float:
+        if self._database.problem:
+            await asyncio.to_thread(self._database.check)
+        await self._follow()
+        cutoff, ended = time.time() - self._temporary_seconds, set()
+        while self._temporary and (oldest := next(iter(self._temporary.items())))[1] < cutoff:
+            ended.add(oldest[0].owner)
+            del self._temporary[oldest[0]]
+        await self._empty(ended)
+        await self._flush()
+        return _TICK_SECONDS
+
+    async def _flush(self) -> None:
+        """Also waits for all writes that were asked for before."""
+        uses, self._unnoted = self._unnoted, {}
+        if not await asyncio.shield(asyncio.wrap_future(self._writer.submit(_note, self._database, uses))):
+            self._unnoted = uses | self._unnoted
+
+    async def _follow(self) -> None:
+        now = time.time()
+        found = await asyncio.to_thread(forgotten_since, self._database, self._followed_at - _CLOCK_SKEW_SECONDS)
+        if found is not None:
+            new, self._followed, self._followed_at = found - self._followed, found, now
+            await self._empty({owner for owner, _ in new})
+
+    async def _empty(self, owners: set[str]) -> None:
+        for owner in owners:
+            self._empty_caches(owner)
+            await asyncio.sleep(0)
+
+    async def _sweep_for_ever(self) -> None:
+        await asyncio.to_thread(self._database.attempt, self._database.backend.verify)
+        await _repeat(self._sweep)
+
+    async def _sweep(self) -> float:
+        began = time.monotonic()
+        if await asyncio.to_thread(claim, self._database, "", "sweep", 0.9 * self._sweep_seconds):
+            await self._flush()
+            # The failure is logged, and the next sweep does what is left.
+            with contextlib.suppress(ProxyError):
+                await asyncio.to_thread(self._expiry.sweep)
+        return min(max(self._sweep_seconds, 20 * (time.monotonic() - began)), _LONGEST_REST_SECONDS)
 
 
-def mark_used(database: Database, scope: Scope) -> None:
-    def write(connection: Connection) -> None:
-        for table in _EXPIRING:
-            if "conversation" in table.c:
-                connection.execute(update(table).filter_by(**scope._asdict()).values(used=time.time()))
+async def _repeat(step: Callable[[], Awaitable[float]]) -> None:
+    """Each step says how long to rest. One that fails must not end expiry for good."""
+    while True:
+        try:
+            rest = await step()
+        except Exception:
+            log.exception("Upkeep of the database failed.")
+            rest = _SWEEP_SECONDS
+        await asyncio.sleep(rest)
 
-    database.attempt(write)
 
+def _note(database: Database, uses: Uses) -> bool:
+    # In one order, so that replicas do not deadlock.
+    rows = [
+        {"owner": scope.owner, "conversation": scope.conversation, "used": used, "is_temporary": is_temporary}
+        for scope, (used, is_temporary) in sorted(uses.items())
+    ]
 
-def expire(database: Database, keep_seconds: float) -> None:
-    def write(connection: Connection) -> None:
-        for table in _EXPIRING:
-            connection.execute(delete(table).where(table.c.used < time.time() - keep_seconds))
-
-    database.attempt(write)
+    batches = (rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH))
+    return all(database.store(conversations, batch) for batch in batches)

@@ -5,13 +5,14 @@ from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, Str
 from proxy.store.tables.base import metadata
 
 # Folds and inserts, each under the running hash of the history that it belongs to.
+# A branch finds them too, and takes its own copy, so that it does not lose them with the conversation it came from.
 layout_records = Table(
     "layout_records",
     metadata,
     Column("owner", String, primary_key=True),
     Column("history", LargeBinary, primary_key=True),
     Column("id", String, primary_key=True),
-    Column("conversation", String, nullable=False),
+    Column("conversation", String, primary_key=True),
     Column("kind", String, nullable=False),
     Column("fold_id", String, nullable=False),
     Column("payload", LargeBinary, nullable=False),

@@ -1,0 +1,44 @@
+"""Deletes all that is stored about one user or one conversation."""
+
+import time
+
+from sqlalchemy import Connection, delete, select
+
+from proxy.store.database import Database, upsert
+from proxy.store.scope import LASTING
+from proxy.store.tables import tables_with
+from proxy.store.tables.base import forgettings
+
+
+def forget(database: Database, owner: str, conversation: str | None = None) -> dict[str, int]:
+    """All or nothing. Returns the number of rows deleted from each table that had any."""
+    where = {"owner": owner} if conversation is None else {"owner": owner, "conversation": conversation}
+    tables = [table for table in tables_with(*where) if table is not forgettings and conversation != LASTING]
+
+    def write(connection: Connection) -> dict[str, int]:
+        counts = {table.name: connection.execute(delete(table).filter_by(**where)).rowcount for table in tables}
+        # Only then, or anyone could fill the table by asking.
+        if any(counts.values()):
+            upsert(connection, forgettings, [{"owner": owner, "target": conversation or "", "used": time.time()}])
+        return {name: count for name, count in counts.items() if count}
+
+    if deleted := database.run(write):
+        database.attempt(database.backend.scrub)
+    return deleted
+
+
+def owner_of(database: Database, conversation: str) -> str | None:
+    """Ids are hashed with their owner, so there is one at most."""
+    queries = (select(t.c.owner).filter_by(conversation=conversation).limit(1) for t in tables_with("conversation"))
+    return database.run(lambda connection: next(filter(None, map(connection.scalar, list(queries))), None))
+
+
+def forgotten_since(database: Database, moment: float) -> set[tuple[str, float]] | None:
+    """Owners, and when something of theirs was forgotten."""
+    query = select(forgettings.c.owner, forgettings.c.used).where(forgettings.c.used > moment)
+
+    def read(connection: Connection) -> set[tuple[str, float]]:
+        database.confirm_secrets(connection)
+        return {(owner, used) for owner, used in connection.execute(query)}
+
+    return database.attempt(read)
