@@ -1,8 +1,5 @@
 """The proxy's own endpoints."""
 
-import asyncio
-from importlib.metadata import version
-
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
@@ -11,6 +8,7 @@ from starlette.exceptions import HTTPException
 from proxy.errors import ProxyError, bad_request
 from proxy.memory import routes as memory_routes
 from proxy.server import admin
+from proxy.server.health import Health
 from proxy.server.services import Services
 from proxy.usage import routes as usage_routes
 
@@ -20,18 +18,7 @@ def own_routes(services: Services) -> FastAPI:
     app.include_router(admin.router(services))
     app.include_router(memory_routes.router(services.memory, services.identities))
     app.include_router(usage_routes.router(services.usage, services.identities))
-    release = version("contextfold")
-
-    @app.get("/health")
-    async def health() -> dict[str, object]:
-        problem = await asyncio.to_thread(services.database.check)
-        return {
-            "status": "degraded" if problem else "ok",
-            "database": problem or "ok",
-            "writer": services.calls.status(),
-            "vectors": services.vectors.status(),
-            "version": release,
-        }
+    app.add_api_route("/health", Health(services).report, methods=["GET", "HEAD"])
 
     @app.exception_handler(ProxyError)
     async def refused(request: Request, error: ProxyError) -> JSONResponse:

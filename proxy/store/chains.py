@@ -62,7 +62,9 @@ class Chains:
 
         def write(connection: Connection) -> bool:
             query = select(chain_items.c.hash).filter_by(**scope._asdict())
-            held = set(connection.scalars(query.where(chain_items.c.hash.in_(hashes)) if len(hashes) <= _FEW else query))
+            held = set(
+                connection.scalars(query.where(chain_items.c.hash.in_(hashes)) if len(hashes) <= _FEW else query)
+            )
             new = {key: entry for key, entry in zip(hashes, added, strict=True) if key not in held}
             upsert(connection, chain_items, [{**common, "hash": key, "payload": serialise(new[key])} for key in new])
             upsert(connection, chain_links, [common | link])

@@ -3,7 +3,6 @@
 import logging
 import secrets
 import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -19,8 +18,6 @@ from proxy.store.migration import NewerDatabase, migrate
 from proxy.store.sqlite import FILE_NAME, Sqlite
 from proxy.store.tables import base
 
-__all__ = ["Database", "NewerDatabase", "UnusableDatabase", "insert", "upsert"]
-
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
@@ -34,7 +31,7 @@ class Database:
     def __init__(self, settings: Settings, backend: Backend | None = None) -> None:
         self.backend = backend or _backend_of(settings)
         self.is_shared = not isinstance(self.backend, Sqlite)  # other machines may be using it
-        self.location = self.path = self.backend.location
+        self.location = self.backend.location
         self._condition = Condition(self.backend)
         self._is_open, self._opening = False, threading.Lock()
         self._secrets: dict[str, bytes] = {}
@@ -102,7 +99,7 @@ class Database:
 
     def secret(self, name: str) -> bytes | None:
         """A random value that is made once and kept. None while the database is down."""
-        if name not in self._secrets:
+        if name not in self._secrets and not self.fault:
             fresh = secrets.token_bytes(32)
             try:
                 self._secrets[name] = self.run(lambda connection: _secret(connection, name, fresh))

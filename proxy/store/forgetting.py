@@ -1,19 +1,27 @@
 """Deletes all that is stored about one user or one conversation."""
 
 import time
+from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, select
 
 from proxy.store.database import Database, upsert
-from proxy.store.scope import LASTING
 from proxy.store.tables import tables_with
 from proxy.store.tables.base import forgettings
+
+CONVERSATION_ID = r"^conv_[0-9a-f]{24}$"
+
+
+class Forgetting(NamedTuple):
+    owner: str
+    conversation: str  # "" for all that the owner had
+    at: float
 
 
 def forget(database: Database, owner: str, conversation: str | None = None) -> dict[str, int]:
     """All or nothing. Returns the number of rows deleted from each table that had any."""
     where = {"owner": owner} if conversation is None else {"owner": owner, "conversation": conversation}
-    tables = [table for table in tables_with(*where) if table is not forgettings and conversation != LASTING]
+    tables = [table for table in tables_with(*where) if table is not forgettings]
 
     def write(connection: Connection) -> dict[str, int]:
         counts = {table.name: connection.execute(delete(table).filter_by(**where)).rowcount for table in tables}
@@ -33,12 +41,11 @@ def owner_of(database: Database, conversation: str) -> str | None:
     return database.run(lambda connection: next(filter(None, map(connection.scalar, list(queries))), None))
 
 
-def forgotten_since(database: Database, moment: float) -> set[tuple[str, float]] | None:
-    """Owners, and when something of theirs was forgotten."""
-    query = select(forgettings.c.owner, forgettings.c.used).where(forgettings.c.used > moment)
+def forgotten_since(database: Database, moment: float) -> set[Forgetting] | None:
+    query = select(forgettings).where(forgettings.c.used > moment)
 
-    def read(connection: Connection) -> set[tuple[str, float]]:
+    def read(connection: Connection) -> set[Forgetting]:
         database.confirm_secrets(connection)
-        return {(owner, used) for owner, used in connection.execute(query)}
+        return {Forgetting(*row) for row in connection.execute(query)}
 
     return database.attempt(read)

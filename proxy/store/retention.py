@@ -11,7 +11,7 @@ from proxy.settings.storage import StorageSettings
 from proxy.store.claims import claim
 from proxy.store.database import Database
 from proxy.store.expiry import Expiry
-from proxy.store.forgetting import forget, forgotten_since
+from proxy.store.forgetting import Forgetting, forget, forgotten_since
 from proxy.store.scope import Scope
 from proxy.store.tables.base import conversations
 from proxy.store.writer import Writer
@@ -28,18 +28,19 @@ Uses = dict[Scope, tuple[float, bool]]
 
 
 class Retention:
-    """Lives on the event loop."""
+    """Lives on the event loop. It calls `empty_caches` and its listeners in worker threads."""
 
     def __init__(
         self, settings: StorageSettings, database: Database, writer: Writer, empty_caches: Callable[[str], None]
     ) -> None:
         self._database, self._writer, self._empty_caches = database, writer, empty_caches
+        self.listeners: list[Callable[[Forgetting], None]] = []  # told of each forgetting, wherever it was asked for
         self._expiry = Expiry(settings, database)
         self._temporary_seconds = settings.temporary_minutes * 60
         self._sweep_seconds = min(_SWEEP_SECONDS, settings.keep_days * 24 * 3600 / 4, self._temporary_seconds / 4)
         self._unnoted: Uses = {}
         self._temporary: dict[Scope, float] = {}  # in the order of their last use
-        self._followed: set[tuple[str, float]] = set()
+        self._followed: set[Forgetting] = set()
         self._followed_at = time.time()
 
     def keep(self, scope: Scope, *, is_temporary: bool) -> None:
@@ -56,7 +57,7 @@ class Retention:
 
     async def forget(self, owner: str, conversation: str | None = None) -> dict[str, int]:
         """Returns the number of rows deleted from each table."""
-        await self._flush()
+        await self.flush()
         deleted = await asyncio.to_thread(forget, self._database, owner, conversation)
         await self._follow()
         return deleted
@@ -76,12 +77,13 @@ class Retention:
         while self._temporary and (oldest := next(iter(self._temporary.items())))[1] < cutoff:
             ended.add(oldest[0].owner)
             del self._temporary[oldest[0]]
-        await self._empty(ended)
-        await self._flush()
+        for owner in ended:
+            await asyncio.to_thread(self._empty_caches, owner)
+        await self.flush()
         return _TICK_SECONDS
 
-    async def _flush(self) -> None:
-        """Also waits for all writes that were asked for before."""
+    async def flush(self) -> None:
+        """Notes all uses so far, and so waits for the writes that were asked for before."""
         uses, self._unnoted = self._unnoted, {}
         if not await asyncio.shield(asyncio.wrap_future(self._writer.submit(_note, self._database, uses))):
             self._unnoted = uses | self._unnoted
@@ -91,12 +93,10 @@ class Retention:
         found = await asyncio.to_thread(forgotten_since, self._database, self._followed_at - _CLOCK_SKEW_SECONDS)
         if found is not None:
             new, self._followed, self._followed_at = found - self._followed, found, now
-            await self._empty({owner for owner, _ in new})
-
-    async def _empty(self, owners: set[str]) -> None:
-        for owner in owners:
-            self._empty_caches(owner)
-            await asyncio.sleep(0)
+            for forgetting in new:
+                for listener in self.listeners:
+                    await asyncio.to_thread(listener, forgetting)
+                await asyncio.to_thread(self._empty_caches, forgetting.owner)
 
     async def _sweep_for_ever(self) -> None:
         await asyncio.to_thread(self._database.attempt, self._database.backend.verify)
@@ -105,7 +105,7 @@ class Retention:
     async def _sweep(self) -> float:
         began = time.monotonic()
         if await asyncio.to_thread(claim, self._database, "", "sweep", 0.9 * self._sweep_seconds):
-            await self._flush()
+            await self.flush()
             # The failure is logged, and the next sweep does what is left.
             with contextlib.suppress(ProxyError):
                 await asyncio.to_thread(self._expiry.sweep)

@@ -26,9 +26,9 @@ def postgres_url():
         admin.execute(f"DROP SCHEMA {schema} CASCADE")
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def storage(request):
-    """The `storage` settings of an empty database."""
+    """The `storage` settings of an empty database. Always used, so that it outlasts the test's servers."""
     return {"url": request.getfixturevalue("postgres_url")} if POSTGRES_URL else {}
 
 
