@@ -6,7 +6,7 @@ from pydantic import Field, SecretStr, field_validator
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
-from proxy.settings.section import Count, Section
+from proxy.settings.section import Count, Seconds, Section
 
 
 class StorageSettings(Section):
@@ -15,6 +15,9 @@ class StorageSettings(Section):
     url: SecretStr | None = None
     """A PostgreSQL URL, such as "postgresql://user:password@host/contextfold", which any number of replicas may
     share. Without one, data is kept in a SQLite file in `data_dir`."""
+
+    connect_seconds: Seconds = 30
+    """How long a starting proxy waits for PostgreSQL before it gives up."""
 
     keep_days: Annotated[float, Field(gt=0)] = 30
     """Conversation text is deleted so many days after its last use. Memories never expire."""

@@ -34,7 +34,7 @@ class Condition:
         if self.fault and self.fault.needs_restart:
             return
         if fault is not self.fault:
-            line = "The database %s is %s (%s). Chats go on without it.%s"
+            line = "The database %s is %s (%s).%s"
             log.error(line, self._backend.location, fault, cause_of(error), _ADVICE.get(fault, ""))
         self.fault, self.cause = fault, cause_of(error) + _ADVICE.get(fault, "").replace(" ", ". ", 1)
 

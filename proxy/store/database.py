@@ -3,6 +3,7 @@
 import logging
 import secrets
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -34,6 +35,7 @@ class Database:
         self.location = self.backend.location
         self._condition = Condition(self.backend)
         self._is_open, self._opening = False, threading.Lock()
+        self._connect_seconds = settings.storage.connect_seconds
         self._secrets: dict[str, bytes] = {}
 
     @property
@@ -76,8 +78,9 @@ class Database:
         try:
             return self._transact(work, _DURABLE_WAIT_SECONDS, durable=True)
         except FAILURES as error:
-            self._note(error)
-            raise _unavailable(self.problem if self._condition.fault_of(error) else cause_of(error)) from error
+            if not isinstance(error, NewerDatabase) or self._secrets:
+                self._note(error)
+            raise _unavailable(self.problem or cause_of(error)) from error
 
     def check(self) -> Fault | None:
         """Tries a write, and returns what is wrong."""
@@ -97,16 +100,27 @@ class Database:
                 self._note(error, Fault.UNREACHABLE)
         return self.fault
 
-    def secret(self, name: str) -> bytes | None:
-        """A random value that is made once and kept. None while the database is down."""
-        if name not in self._secrets and not self.fault:
-            fresh = secrets.token_bytes(32)
+    def secret(self, name: str) -> bytes:
+        """A random value that is made once and kept. For start-up: it waits for PostgreSQL, or raises.
+
+        If the SQLite file fails, the value is made up, and nothing is stored unless the file later agrees with it.
+        """
+        fresh, deadline = secrets.token_bytes(32), time.monotonic() + self._connect_seconds
+        while name not in self._secrets:
             try:
                 self._secrets[name] = self.run(lambda connection: _secret(connection, name, fresh))
+                self._condition.recover()
             except ProxyError as error:
                 if isinstance(error.__cause__, NewerDatabase):
                     raise error.__cause__ from None
-        return self._secrets.get(name)
+                if not self.is_shared:
+                    self._secrets[name], self._is_open = fresh, False
+                elif time.monotonic() > deadline:
+                    # With a salt of its own, this replica would take every user for a stranger.
+                    raise UnusableDatabase(f"cannot use {self.location} (storage.url): {self.problem}") from error
+                else:
+                    time.sleep(0.5)
+        return self._secrets[name]
 
     def confirm_secrets(self, connection: Connection) -> None:
         """Rows that we wrote under a salt other than the database's would belong to nobody after a restart."""

@@ -16,10 +16,14 @@ class NewerDatabase(UnusableDatabase):
     pass
 
 
+def version_of(connection: Connection) -> str | None:
+    is_versioned = inspect(connection).has_table("alembic_version")
+    return connection.scalar(text("SELECT version_num FROM alembic_version")) if is_versioned else None
+
+
 def migrate(backend: Backend, connection: Connection) -> None:
     known = sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("*.py"))
-    versioned = inspect(connection).has_table("alembic_version")
-    current = connection.scalar(text("SELECT version_num FROM alembic_version")) if versioned else None
+    current = version_of(connection)
     if current and current not in known:
         raise NewerDatabase(
             f"{backend.location} was written by a newer contextfold, or by another program. "
