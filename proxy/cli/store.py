@@ -64,7 +64,9 @@ def _status(settings: Settings, arguments: Namespace) -> None:
     if arguments.json:
         print(json.dumps({"location": database.location, "bytes": size, "rows": rows}))
     else:
-        print(f"{database.location}: {size / 2**20:,.1f} MB", *(f"{n:>12,}  {name}" for name, n in rows.items()), sep="\n")
+        print(
+            f"{database.location}: {size / 2**20:,.1f} MB", *(f"{n:>12,}  {name}" for name, n in rows.items()), sep="\n"
+        )
 
 
 def _backup(settings: Settings, arguments: Namespace) -> None:
