@@ -18,8 +18,8 @@ def provider():
 
 
 @pytest.fixture
-def stopping():
-    """Takes anything with `stop()`, and stops it after the test."""
+def stopping(storage):
+    """Takes anything with `stop()`, and stops it after the test, before its database goes."""
     running = []
     yield lambda server: running.append(server) or server
     for server in reversed(running):

@@ -14,7 +14,7 @@ first use:
   contextfold serve --upstream http://localhost:11434
   then set your client's base URL to http://127.0.0.1:8787/v1
 
-Each setting is also a TOML key and a CONTEXTFOLD_* variable: see config.example.toml."""
+Each setting is also a TOML key and a CONTEXTFOLD_* variable: `contextfold config` lists them."""
 
 
 def parser() -> argparse.ArgumentParser:
@@ -38,6 +38,7 @@ def parser() -> argparse.ArgumentParser:
     serve.add_argument("--single-user", action="store_true", default=None, help="treat every request as one person's")
     serve.add_argument("--workers", metavar="N", help="processes to run (default: 1)")
     serve.add_argument("--log-level", metavar="LEVEL", help="debug, info, warning or error (default: info)")
+    commands.add_parser("config", help="print every setting, explained, as a TOML file")
     for module in (inspection_flags, memories_flags, store_flags):
         module.add_commands(commands, shared)
     return top

@@ -25,7 +25,7 @@ from proxy.store.database import Database
 from proxy.store.images import ImageNotes
 from proxy.store.scope import Scope
 from proxy.vectors.service import Vectors
-from proxy.wire.request import Reader, Request
+from proxy.wire.request import Request
 
 # Images are about to be folded once a conversation has filled this share of the window.
 _AHEAD = 0.5
@@ -47,9 +47,7 @@ class _Handling:
 
 
 class Images:
-    def __init__(
-        self, settings: Settings, database: Database, calls: ModelCalls, vectors: Vectors, reader: Reader, note: Note
-    ) -> None:
+    def __init__(self, settings: Settings, database: Database, calls: ModelCalls, vectors: Vectors, note: Note) -> None:
         self._settings, self._rule_for, self._calls, self._vectors = settings.images, settings.rule_for, calls, vectors
         self._notes = ImageNotes(database, (settings.limits.cache_mb << 20) // 32)
         self._describer = Describer(settings.images, database, self._notes, calls, note)

@@ -36,7 +36,7 @@ class Chunked(NamedTuple):
 @per_item
 def chunked(item: Item, passage_tokens: int) -> Chunked:
     text = transcript(item)
-    rate = max(item.text_tokens + sum(call.tokens for call in item.calls), 1) / max(len(text), 1)
+    rate = max(item.transcript_tokens, 1) / max(len(text), 1)
     spans = passages(text, int(passage_tokens / rate))
     terms = [packed_term_ids(text[start:end]) for start, end in spans]
     ends, counts = array("I", [end for _, end in spans]), array("I", [len(found) // 4 for found in terms])

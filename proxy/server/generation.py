@@ -116,7 +116,7 @@ class Generation:
         await answer.relay(self._connection, report, finished, hides_usage=outgoing.hides_usage)
 
     def _write(self, write: Callable[[], object] | None) -> None:
-        if write and not self._incoming.caller.is_provisional:
+        if write:
             self._last_write = self._services.writer.submit(write)
 
     async def _refuse(self, error: ProxyError) -> None:
@@ -129,8 +129,6 @@ class Generation:
         log.info(
             line, report.request_id, self._api.name, report.status, report.action, *numbers, 1e3 * report.total_seconds
         )
-        if exchange and exchange.caller.is_provisional:
-            exchange = None
         services.usage.record(report, exchange)
         if exchange and report.is_accepted and not self._preparation.is_excluded:
             services.retention.keep(exchange.scope, is_temporary=exchange.client.is_temporary)

@@ -48,9 +48,9 @@ class Preparation:
     async def after_refusal(self, sent: Outgoing, status: int, verdict: bytes) -> Outgoing | None:
         """What to send instead, if the provider refused for a reason that we can mend."""
         decision, services = sent.decision, self._services
-        if not self._may_fold or not verdict:
+        if self.is_excluded or not verdict:
             return None
-        if overflow := read_overflow(status, verdict):
+        if self._may_fold and (overflow := read_overflow(status, verdict)):
             size, reply = decision.breakdown, decision.request.reply_limit or 0
             learn = services.capacities.after_overflow
             self._sizing = learn(self._sizing, overflow, size.total, reply, partial=size.partial)
@@ -93,7 +93,7 @@ class Preparation:
         outgoing = await self._outgoing()
         decision = exchange.decision = outgoing.decision
         report.action, report.breakdown, report.adjusted = decision.action, decision.breakdown, decision.adjusted
-        report.waiting_for = "model"
+        report.images, report.waiting_for = self._services.images.outcome(exchange), "model"
         report.planning_seconds += time.perf_counter() - began
         if decision.refusal:
             raise decision.refusal

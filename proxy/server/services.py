@@ -44,7 +44,7 @@ class Services:
         self.vectors = Vectors(settings, database, note)
         self.passages = PassageVectors(self.vectors, settings.planner.passage_tokens)
         self.summaries = Summaries(settings, database, self.calls, note)
-        self.images = Images(settings, database, self.calls, self.vectors, self.reader, note)
+        self.images = Images(settings, database, self.calls, self.vectors, note)
         self.memory = Memory(settings, database, self.calls, self.vectors, note)
         self.retention = Retention(settings.storage, database, self.writer, self._forget)
 
