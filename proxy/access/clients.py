@@ -17,14 +17,18 @@ class Client:
     is_task: bool = False  # the program's own call, for a title or tags, and no turn of the chat
     is_temporary: bool = False  # the user asked that this chat not be kept
     wants_memory: bool = True
+    may_be_open_webui: bool = False  # with its headers and tools off, only its HTTP library gives it away
 
 
 def client_of(connection: Connection, request: Request) -> Client:
-    marked = any(name.startswith(b"x-openwebui-") for name in connection.headers)
+    stated, agent = connection.header(b"x-context-client").lower(), connection.header(b"user-agent")
+    if stated:
+        is_open_webui = "".join(filter(str.isalpha, stated)) == "openwebui"
+    else:
+        is_open_webui = any(name.startswith(b"x-openwebui-") for name in connection.headers) or _has_own_tools(request)
     return Client(
-        is_open_webui=marked
-        or connection.header(b"x-context-client").lower() == "open-webui"
-        or _has_own_tools(request),
+        is_open_webui=is_open_webui,
+        may_be_open_webui=is_open_webui or (not stated and agent.startswith("Python/") and " aiohttp/" in agent),
         is_task=bool(connection.header(b"x-task") or connection.header(b"x-context-task")) or _reads_as_task(request),
         is_temporary=connection.header(b"x-openwebui-chat-id").startswith(("temporary:", "local:"))
         or connection.header(b"x-context-conversation").startswith(("temporary:", "local:")),

@@ -1,10 +1,15 @@
-"""Adds status lines and figures to the replies that go to Open WebUI."""
+"""Puts the shield, and the narrator behind it, between a reply and Open WebUI."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator
+from dataclasses import replace
 
 from proxy.exchange.exchange import Exchange
 from proxy.http import Connection
+from proxy.openwebui.narrator import Narrator
+from proxy.openwebui.shield import Shield
+from proxy.openwebui.wording import figures
 from proxy.settings.openwebui import OpenWebUISettings
 from proxy.usage.service import Usage
 
@@ -13,5 +18,18 @@ from proxy.usage.service import Usage
 async def narrated(
     connection: Connection, exchange: Exchange, usage: Usage, settings: OpenWebUISettings
 ) -> AsyncIterator[None]:
-    """Entered for Open WebUI only. All that it is sent, refusals included, goes through `connection.send` meanwhile."""
-    yield
+    """For a client that may be Open WebUI. All that it is sent meanwhile goes through `connection.send`."""
+    client, narrator, progress = replace(connection), None, None
+    if settings.enabled and exchange.client.is_open_webui and not exchange.client.is_task:
+        narrator = Narrator(client, exchange, lambda: figures(exchange, usage.take_memory_operations(exchange.scope)))
+        if exchange.request.body.get("stream"):
+            progress = asyncio.create_task(narrator.show_progress(settings.progress_after))
+    connection.send = Shield(replace(connection, send=narrator.send) if narrator else client).send
+    try:
+        yield
+        if narrator:
+            await narrator.close()
+    finally:
+        if progress:
+            progress.cancel()
+        connection.send, connection.started = client.send, client.started

@@ -4,7 +4,9 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
+import aiohttp
 import httpx
+from aiohttp.http import HttpProcessingError
 
 from proxy.errors import ProxyError
 from proxy.exchange.report import Report
@@ -14,6 +16,8 @@ from proxy.wire.events import Framer, data_of, split_events
 from proxy.wire.reply import StreamReader, is_opening, parse_reply
 
 _DECODED = ("gzip", "deflate", "identity")
+# The transport leaves aiohttp's errors about a malformed body as they are.
+_BROKEN = (httpx.HTTPError, aiohttp.ClientError, HttpProcessingError)
 _MAX_HELD_BYTES = 4 << 20
 _MAX_REPLY_BYTES = 512 << 20
 
@@ -34,6 +38,8 @@ class Answer:
         self.verdict = b""  # the whole body, or a stream's first telling event
 
     async def read_start(self, hold_seconds: float) -> None:
+        if not 200 <= self.status < 600:
+            raise ProxyError(502, "upstream_failed", f"The upstream answered with the invalid status {self.status}.")
         if self.is_stream:
             await self._hold(time.monotonic() + hold_seconds)
             return
@@ -42,7 +48,9 @@ class Answer:
                 self._held += chunk
                 if len(self._held) > _MAX_REPLY_BYTES:
                     raise ProxyError(502, "upstream_failed", "The upstream's reply is over 512 MB.")
-        except httpx.HTTPError as error:
+        except httpx.TimeoutException as error:
+            raise ProxyError(504, "upstream_timeout", "The upstream stalled in the middle of its reply.") from error
+        except _BROKEN as error:
             raise ProxyError(502, "upstream_failed", "The upstream broke off its reply.") from error
         self.verdict = bytes(self._held)
 
@@ -69,10 +77,12 @@ class Answer:
                     report.is_complete = not reply.has_failed
                 if chunk:
                     await connection.write(chunk)
-        except httpx.HTTPError:
+        except _BROKEN:
             return  # with no final chunk the server drops the connection, so the client sees the cut
+        rest = reader.rest()
         await finished()
-        await connection.write(reader.rest(), last=True)
+        report.is_complete = (reply.has_ended or reply.has_stopped) and not reply.has_failed
+        await connection.write(rest, last=True)
 
     async def aclose(self) -> None:
         if self._next:
@@ -90,7 +100,7 @@ class Answer:
                 return
             chunk, self._next = self._next.result(), None
             self._held += chunk or b""
-            events = split_events(framer.feed(chunk) if chunk is not None else bytes(framer.pending))
+            events = split_events(framer.feed(chunk) if chunk is not None else framer.rest())
             self.verdict = next((data for data in map(data_of, events) if not is_opening(data)), b"")
             if self.verdict or chunk is None:
                 return
