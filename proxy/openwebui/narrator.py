@@ -87,7 +87,9 @@ class Narrator:
         if not self._client.started:
             self._has_ended = True
             is_reply = not has_failed and ("choices" in reply or "output" in reply)
-            await self._client.respond(status, headers, serialise(self._with_figures(reply)) if is_reply else self._body)
+            await self._client.respond(
+                status, headers, serialise(self._with_figures(reply)) if is_reply else self._body
+            )
         elif has_failed:
             stated = reply.get("error")
             message = error_message(self._body) or f"The upstream answered with status {status}."
@@ -136,7 +138,9 @@ class Narrator:
         usage = holder.get("usage")
         if not isinstance(usage, dict):
             counted = self._report.reply.usage  # some providers put it in a choice
-            usage = {"prompt_tokens": counted.input_tokens, "completion_tokens": counted.output_tokens} if counted else {}
+            usage = (
+                {"prompt_tokens": counted.input_tokens, "completion_tokens": counted.output_tokens} if counted else {}
+            )
         return holder | {"usage": usage | {"contextfold": self._figures()}}
 
     async def _write(self, block: bytes) -> None:

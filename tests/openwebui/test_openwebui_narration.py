@@ -1,7 +1,6 @@
 """Status lines and the tooltip's figures."""
 
 import asyncio
-import json
 
 import openai
 import pytest
@@ -92,7 +91,9 @@ def test_memory_operations_that_finish_later_show_once_on_the_next_turn(proxy, p
     proxy.services.usage.record = lambda report, exchange: (exchanges.append(exchange), record(report, exchange))
     proxy.chat(HELLO, WEBUI)
     proxy.chat(HELLO, WEBUI)
-    proxy.services.usage.note(Activity(exchanges[0].caller, exchanges[0].scope.conversation, "memory", "added", count=2))
+    proxy.services.usage.note(
+        Activity(exchanges[0].caller, exchanges[0].scope.conversation, "memory", "added", count=2)
+    )
     assert "contextfold" not in proxy.chat([user("### Task:\nGenerate a concise title")], WEBUI).json()["usage"]
     shown = [proxy.chat(HELLO, WEBUI).json()["usage"]["contextfold"].get("memories") for _ in range(2)]
     assert shown == [{"added": 2}, None]

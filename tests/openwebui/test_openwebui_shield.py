@@ -21,9 +21,19 @@ PAYLOAD = json.dumps(SCRIPT).encode()
 spellings = st.tuples(*(st.sampled_from([c, f"\\u{ord(c):04x}", f"\\u{ord(c):04X}"]) for c in "event"))
 keys = spellings.map(lambda letters: f'"{"".join(letters)}"'.encode())
 gaps = st.sampled_from([b"", b" ", b"\t", b"\r", b"\ndata:", b"\r\ndata: ", b"\r\r"])
-openings = st.sampled_from([b"data:", b"data: ", "data:\u2003".encode(), b"data:\x1c", b"data:\r", b"\xef\xbb\xbfdata:"])
+openings = st.sampled_from(
+    [b"data:", b"data: ", "data:\u2003".encode(), b"data:\x1c", b"data:\r", b"\xef\xbb\xbfdata:"]
+)
 neighbours = st.sampled_from(
-    [b"", b'"a":"\xff",', b'"a":NaN,', b'"event":1,', b'"a":{"event":2},', b'"a":"\\ud83d",', b'"a":%s,' % (b"9" * 5000)]
+    [
+        b"",
+        b'"a":"\xff",',
+        b'"a":NaN,',
+        b'"event":1,',
+        b'"a":{"event":2},',
+        b'"a":"\\ud83d",',
+        b'"a":%s,' % (b"9" * 5000),
+    ]
 )
 endings = st.sampled_from([b"\n\n", b"\n", b"\r\n\r\n", b"\r\r", b""])
 hostile = st.tuples(openings, neighbours, keys, gaps, gaps, endings).map(
