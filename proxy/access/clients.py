@@ -18,17 +18,20 @@ class Client:
     is_temporary: bool = False  # the user asked that this chat not be kept
     wants_memory: bool = True
     may_be_open_webui: bool = False  # with its headers and tools off, only its HTTP library gives it away
+    is_page: bool = False  # Open WebUI's chat page, and not a caller of its API
 
 
 def client_of(connection: Connection, request: Request) -> Client:
     stated, agent = connection.header(b"x-context-client").lower(), connection.header(b"user-agent")
+    is_page = bool(connection.header(b"x-openwebui-chat-id")) or _has_own_tools(request)
     if stated:
         is_open_webui = "".join(filter(str.isalpha, stated)) == "openwebui"
     else:
-        is_open_webui = any(name.startswith(b"x-openwebui-") for name in connection.headers) or _has_own_tools(request)
+        is_open_webui = is_page or any(name.startswith(b"x-openwebui-") for name in connection.headers)
     return Client(
         is_open_webui=is_open_webui,
         may_be_open_webui=is_open_webui or (not stated and agent.startswith("Python/") and " aiohttp/" in agent),
+        is_page=is_page,
         is_task=bool(connection.header(b"x-task") or connection.header(b"x-context-task")) or _reads_as_task(request),
         is_temporary=connection.header(b"x-openwebui-chat-id").startswith(("temporary:", "local:"))
         or connection.header(b"x-context-conversation").startswith(("temporary:", "local:")),

@@ -14,24 +14,20 @@ class Chunks:
         self.is_chat = exchange.request.api is CHAT
         self.end = b"data: " + DONE + b"\n\n" if self.is_chat else b""
         self._head = {"id": exchange.report.request_id, "created": int(time.time()), "model": exchange.request.model}
-        self._is_open = False
+        # The SDKs accept no event before the upstream's `response.created`. The page takes any.
+        self.may_be_sent = self.is_chat or exchange.client.is_page
 
     def follow(self, first: Json) -> None:
         """Takes the upstream's first event, whose id ours then share."""
         self._head |= _only(first, *self._head)
-        self._is_open = True
+        self.may_be_sent = True
 
     def carrying(self, **fields: Json) -> bytes:
         """An event that adds nothing to the answer."""
         if self.is_chat:
             choices = [{"index": 0, "delta": {}, "finish_reason": None}]
             return as_event(self._head | {"object": "chat.completion.chunk", "choices": choices} | fields)
-        if self._is_open:
-            return as_event({"type": "keepalive", **fields})
-        # The SDKs accept no event before this one.
-        self._is_open = True
-        response = self._head | {"object": "response", "status": "in_progress", "output": []}
-        return as_event({"type": "response.created", "response": response, **fields})
+        return as_event({"type": "keepalive", **fields})
 
     def error(self, error: Json) -> bytes:
         # Of a Responses error, some clients read the flat fields and some the nested ones.

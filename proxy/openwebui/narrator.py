@@ -58,7 +58,7 @@ class Narrator:
         await asyncio.sleep(after)
         while self._report.first_output_seconds is None and not self._held and not self._has_ended:
             line = wording.progress_line(self._exchange)
-            if line != self._progress and self._last.endswith(EVENT_ENDS):
+            if line != self._progress and self._chunks.may_be_sent and self._last.endswith(EVENT_ENDS):
                 self._progress, self._has_spoken = line, False
                 if not self._client.started:
                     await self._client.start(200, _STREAM_HEADERS + self._early_headers())

@@ -4,9 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-import aiohttp
 import httpx
-from aiohttp.http import HttpProcessingError
 
 from proxy.errors import ProxyError
 from proxy.exchange.report import Report
@@ -16,8 +14,6 @@ from proxy.wire.events import Framer, data_of, split_events
 from proxy.wire.reply import StreamReader, is_opening, parse_reply
 
 _DECODED = ("gzip", "deflate", "identity")
-# The transport leaves aiohttp's errors about a malformed body as they are.
-_BROKEN = (httpx.HTTPError, aiohttp.ClientError, HttpProcessingError)
 _MAX_HELD_BYTES = 4 << 20
 _MAX_REPLY_BYTES = 512 << 20
 
@@ -50,7 +46,7 @@ class Answer:
                     raise ProxyError(502, "upstream_failed", "The upstream's reply is over 512 MB.")
         except httpx.TimeoutException as error:
             raise ProxyError(504, "upstream_timeout", "The upstream stalled in the middle of its reply.") from error
-        except _BROKEN as error:
+        except httpx.HTTPError as error:
             raise ProxyError(502, "upstream_failed", "The upstream broke off its reply.") from error
         self.verdict = bytes(self._held)
 
@@ -77,7 +73,7 @@ class Answer:
                     report.is_complete = not reply.has_failed
                 if chunk:
                     await connection.write(chunk)
-        except _BROKEN:
+        except httpx.HTTPError:
             return  # with no final chunk the server drops the connection, so the client sees the cut
         rest = reader.rest()
         await finished()

@@ -70,7 +70,9 @@ class StreamReader:
 
     def _read(self, block: bytes) -> bytes:
         self.has_output = self.has_output or not all(is_opening(data_of(event)) for event in split_events(block))
-        return b"".join(filter(self._read_event, split_events(block))) if _is_worth_reading(block) else block
+        if not _is_worth_reading(block):
+            return block
+        return b"".join(event for event in split_events(block) if self._read_event(event))
 
     def _read_event(self, event: bytes) -> bool:
         """False for the usage chunk that only we asked for."""

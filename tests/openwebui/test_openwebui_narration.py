@@ -105,13 +105,14 @@ def test_the_setting_turns_it_all_off(start_proxy, provider):
         assert proxy.chat(messages, WEBUI, stream=True).content == proxy.chat(messages, stream=True).content
 
 
-def test_a_long_wait_shows_a_line_that_goes_when_the_answer_comes(impatient, provider):
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_a_long_wait_shows_a_line_that_goes_when_the_answer_comes(impatient, provider, api):
     slowly(provider)
-    body = impatient.chat(HELLO, WEBUI, stream=True).content
+    body = getattr(impatient, api)(HELLO, WEBUI, stream=True).content
     *_, waiting, last = statuses_in(body)
     assert (waiting["description"], waiting["done"]) == ("Waiting for the model…", False)
     assert (last["done"], last["hidden"]) == (True, True)
-    assert text_in(body) == "Noted."
+    assert b"Noted." in body
 
 
 def test_an_overflow_is_still_mended_after_progress_has_shown(start_proxy, provider):
@@ -171,7 +172,7 @@ def test_an_unstreamed_reply_after_progress_becomes_a_stream(impatient, provider
 def test_the_openai_sdk_reads_a_narrated_stream(impatient, provider, waits):
     if waits:
         slowly(provider)
-    with openai.OpenAI(base_url=f"{impatient.url}/v1", api_key=KEY, default_headers=WEBUI) as client:
+    with openai.OpenAI(base_url=f"{impatient.url}/v1", api_key=KEY, default_headers={"X-OpenWebUI-User-Id": "ann"}) as client:
         with client.chat.completions.stream(model="model", messages=LONG) as chat:
             assert chat.get_final_completion().choices[0].message.content == "Noted."
         with client.responses.stream(model="model", input=LONG) as response:
