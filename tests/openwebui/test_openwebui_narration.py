@@ -172,7 +172,9 @@ def test_an_unstreamed_reply_after_progress_becomes_a_stream(impatient, provider
 def test_the_openai_sdk_reads_a_narrated_stream(impatient, provider, waits):
     if waits:
         slowly(provider)
-    with openai.OpenAI(base_url=f"{impatient.url}/v1", api_key=KEY, default_headers={"X-OpenWebUI-User-Id": "ann"}) as client:
+    with openai.OpenAI(
+        base_url=f"{impatient.url}/v1", api_key=KEY, default_headers={"X-OpenWebUI-User-Id": "ann"}
+    ) as client:
         with client.chat.completions.stream(model="model", messages=LONG) as chat:
             assert chat.get_final_completion().choices[0].message.content == "Noted."
         with client.responses.stream(model="model", input=LONG) as response:
