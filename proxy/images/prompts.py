@@ -16,7 +16,7 @@ _OWN_TAG = re.compile(r"<(?=[\s/]{0,9}image_description)", re.I)
 _LINE_CHARS = 160
 
 KEY_CHECK = "Say OK."
-PLACEHOLDER = "(An image was attached here. It is not shown, and there is no description of it.)"
+PLACEHOLDER = "(An image was attached here. You cannot see it, and there is no description of it.)"
 
 # What people say without meaning any picture. A question has to match an image better than these do.
 SMALL_TALK = (

@@ -1,19 +1,21 @@
 """Whether a model sees images, as far as its upstream says or has shown."""
 
-import asyncio
+from time import monotonic
 from urllib.parse import urlencode
 
-from cachetools import TTLCache
+from cachetools import LRUCache, TTLCache
 
 from proxy.exchange.exchange import Exchange
 from proxy.upstream.headers import credential_headers
 from proxy.upstream.listings import LLAMA_CPP, LM_STUDIO, OLLAMA
-from proxy.upstream.probes import ASK_SECONDS, ask
+from proxy.upstream.probes import ASK_SECONDS, Reply, ask
 from proxy.wire.body import serialise
 
 _MODELS = 4096
 # People restart their own servers with other models.
-_LOCAL_SECONDS, _HOSTED_SECONDS = 60, 3600
+_LOCAL_SECONDS, _HOSTED_SECONDS, _UNSURE_SECONDS = 30, 3600, 5
+# Ollama drops an image without an error, so its answer is worth a longer wait.
+_OLLAMA_SECONDS = 20
 
 
 class Sight:
@@ -21,18 +23,21 @@ class Sight:
 
     def __init__(self, learned_seconds: float) -> None:
         self._refused: TTLCache[tuple[str, ...], bool] = TTLCache(_MODELS, learned_seconds)
-        self._local: TTLCache[tuple[str, ...], asyncio.Task[bool]] = TTLCache(_MODELS, _LOCAL_SECONDS)
-        self._hosted: TTLCache[tuple[str, ...], asyncio.Task[bool]] = TTLCache(_MODELS, _HOSTED_SECONDS)
+        self._said = LRUCache[tuple[str, ...], tuple[bool, float]](_MODELS)
 
     async def is_text_only(self, exchange: Exchange) -> bool:
-        key = _key(exchange)
-        answers = self._local if exchange.provider.upstream.address.is_local else self._hosted
-        if key in self._refused:
+        if (key := _key(exchange)) in self._refused:
             return True
-        if (answer := answers.get(key)) is None:
-            answer = answers[key] = asyncio.create_task(_is_listed_as_text_only(exchange))
-        # Shielded, because other requests share the answer.
-        return await asyncio.shield(answer)
+        is_text_only, expires = self._said.get(key, (False, 0.0))
+        if monotonic() >= expires:
+            seconds = _LOCAL_SECONDS if exchange.provider.upstream.address.is_local else _HOSTED_SECONDS
+            reply = await _ask_about_model(exchange)
+            if reply.failed:
+                seconds = _UNSURE_SECONDS if exchange.provider.discovery.server else seconds
+            else:
+                is_text_only = _says_text_only(_entry_for(exchange.request.model, reply.document))
+            self._said[key] = is_text_only, monotonic() + seconds
+        return is_text_only
 
     def learn_text_only(self, exchange: Exchange) -> None:
         self._refused[_key(exchange)] = True
@@ -42,7 +47,7 @@ def _key(exchange: Exchange) -> tuple[str, ...]:
     return exchange.caller.tenant, str(exchange.provider.upstream.address), exchange.request.model
 
 
-async def _is_listed_as_text_only(exchange: Exchange) -> bool:
+async def _ask_about_model(exchange: Exchange) -> Reply:
     upstream, server, model = exchange.provider.upstream, exchange.provider.discovery.server, exchange.request.model
     address, headers, body = upstream.address, credential_headers(exchange.headers), b""
     if server == OLLAMA:
@@ -52,12 +57,14 @@ async def _is_listed_as_text_only(exchange: Exchange) -> bool:
         url = address.native_url("/props", urlencode({"model": model, "autoload": "false"}, errors="replace"))
     else:
         url = address.native_url("/api/v1/models") if server == LM_STUDIO else address.url("/models", "")
-    document = (await ask(upstream, url, headers, ASK_SECONDS, body)).document
+    return await ask(upstream, url, headers, _OLLAMA_SECONDS if server == OLLAMA else ASK_SECONDS, body)
+
+
+def _entry_for(model: str, document: object) -> object:
     match document:
         case {"data": list(listed)} | {"models": list(listed)} | list(listed):
-            named = (e for e in listed if isinstance(e, dict) and model in (e.get("id"), e.get("key")))
-            document = next(named, None)
-    return _says_text_only(document)
+            return next((e for e in listed if isinstance(e, dict) and model in (e.get("id"), e.get("key"))), None)
+    return document
 
 
 def _says_text_only(entry: object) -> bool:
