@@ -40,6 +40,11 @@ class Embedder:
         self.is_multilingual = False if is_default and settings.multilingual is None else settings.multilingual
         self._fingerprint: Vector | None = None
 
+    @property
+    def is_checked(self) -> bool:
+        """Whether the stored vectors are known to be this model's."""
+        return self._fingerprint is not None
+
     def start(self) -> None:
         if isinstance(self.backend, LocalBackend) and self._settings.backend == "onnx":
             self.standby.prepare(self.backend.fetch)

@@ -66,15 +66,15 @@ class Indexer:
             return False
         texts = [text for text in batch.texts if text.strip()]
         texts = [text for text in texts if self.embedder.is_multilingual or not is_foreign(text)]
-        # Even if all are stored, a question will follow; and what is stored counts only once the model is checked.
-        return not texts or (self.embedder.standby.wait() and self._index(batch, texts, self.embedder.texts)[1])
+        return not texts or self._index(batch, texts, self.embedder.texts)[1]
 
     def _index(
         self, work: Work, texts: Sequence[str], compute: Callable[[list[str]], Computed | None]
     ) -> tuple[dict[str, Vector], bool]:
         """The vectors that there are, and whether the model was there for the others."""
         digests = {text: digest(text) for text in texts if text in work.texts}
-        self.embedder.standby.wait()
+        if not (self.embedder.is_checked or self.embedder.standby.wait()):
+            return {}, False
         found = self.store.read(work.scope.owner, digests.values())
         stored = self.store.stored_in(work.scope, found)
         missing = [text for text, key in digests.items() if key not in found]

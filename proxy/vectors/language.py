@@ -13,6 +13,9 @@ _SAMPLE = 400
 _WORD = re.compile(rf"[{DENSE}]{{1,2}}|[^\W\d_{DENSE}]+(?:'[a-z]+)?")
 # So many words with no English function word among them are in a language for which we have no list.
 _TELLING_WORDS = 8
+_FOREIGN_SHARE = 0.1
+# English function words that other languages have too. The other lists leave them out, as search must.
+_AMBIGUOUS = frozenset("a am an as also do has he i in is me no on so to was we will".split())  # noqa: SIM905
 
 # Four sentences in English, then in German, Russian and Chinese. They share no name, figure or cognate.
 PROBES = (
@@ -41,21 +44,26 @@ def is_english(text: str) -> bool:
 def is_foreign(text: str) -> bool:
     """Not the opposite of `is_english`: code and lists are neither."""
     english, foreign, words = _evidence(text)
-    return foreign > english and foreign * _TELLING_WORDS > words
+    return foreign > english and foreign > _FOREIGN_SHARE * words
 
 
 def _evidence(text: str) -> tuple[int, int, int]:
     """How many words speak for English, how many against, and how many there are."""
-    words = _WORD.findall(text[:_SAMPLE].lower().replace("’", "'"))
+    words = _WORD.findall(text[:_SAMPLE].replace("’", "'"))
     only_english, shared, only_foreign = _function_words()
-    english = sum(word in only_english for word in words)
-    foreign = sum(word in only_foreign or not word.isascii() for word in words)
-    return english or (0 if foreign else sum(word in shared for word in words)), foreign, len(words)
+    english = ambiguous = foreign = 0
+    for word in words:
+        lower = word.lower()
+        english += lower in only_english
+        ambiguous += lower in shared
+        # An accent in a capitalised word says little: José goes to Zürich in English too.
+        foreign += lower in only_foreign or not (word.isascii() or "A" <= word[0] <= "Z")
+    return english + (ambiguous if english or not foreign else 0), foreign, len(words)
 
 
 @cache
 def _function_words() -> tuple[frozenset[str], ...]:
     lists = {language.code: frozenset(language.lists.get("stop", "").split()) for language in lexicon.languages()}
     english = lists.pop("en")
-    foreign = frozenset().union(*lists.values())
+    foreign = _AMBIGUOUS.union(*lists.values())
     return english - foreign, english & foreign, foreign - english

@@ -39,9 +39,7 @@ class Reranker:
 
     def _ask(self, question: str, texts: Sequence[str], deadline: float) -> list[float]:
         arguments = readable(question[:_QUESTION_CHARACTERS]), list(map(readable, texts)), deadline
-        scores = list(self._process.call("scores", *arguments, is_urgent=True))
-        self.standby.succeeded()
-        return scores
+        return list(self._process.call("scores", *arguments, is_urgent=True))
 
     def _open(self, progress: Progress) -> None:
         self._process.run("load", progress)

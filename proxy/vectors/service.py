@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from functools import partial
 
 from cachetools import LRUCache
 
@@ -41,8 +42,8 @@ class Vectors:
 
     @property
     def version(self) -> int:
-        """Rises whenever vectors are added."""
-        return self._indexer.version
+        """Rises whenever vectors are added, or those of an earlier run become usable."""
+        return self._indexer.version + self._embedder.is_checked
 
     def start(self) -> None:
         """Begins any download, in the background."""
@@ -75,7 +76,12 @@ class Vectors:
     def cached(self, owner: str, texts: Sequence[str]) -> list[Vector | None]:
         """From memory, else from the database. Never computes."""
         digests = list(map(digest, texts))
+        was_checked = self._embedder.is_checked
         found = self._store.read(owner, digests) if self.model else {}
+        if found and not was_checked:
+            # Another model may have made them under the same name, which shows only when ours has opened.
+            read = partial(self._store.read, owner, digests)
+            found = self._embedder.standby.within(self._settings.query_ms / 1000, read) or {}
         return [found.get(key) for key in digests]
 
     def want(self, caller: Caller, conversation: str, texts: Sequence[str]) -> bool:

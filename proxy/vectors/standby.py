@@ -75,7 +75,7 @@ class Standby:
     def failed(self, error: Exception) -> None:
         problem = str(error) if isinstance(error, Unavailable) else type(error).__name__
         with self._changed:
-            if self._is_closed:
+            if self._is_closed or self._state == "unavailable":
                 return
             if problem != self._problem:
                 log.warning("%s is unavailable: %s. Search goes on without it.", self._title, problem)
@@ -95,12 +95,16 @@ class Standby:
 
     def _guarded(self, call: Callable[[], Result]) -> Result | None:
         try:
-            return call() if self.wait() else None
+            if not self.wait():
+                return None
+            result = call()
         except Refused:
             return None
         except Unavailable as error:
             self.failed(error)
             return None
+        self.succeeded()
+        return result
 
     def _begin(self, step: Step, during: str, after: str) -> None:
         self._state, self._is_busy = during, True

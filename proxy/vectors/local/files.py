@@ -29,7 +29,9 @@ def local_first(spec: Spec, progress: Progress, get: Callable[[bool], Found]) ->
     try:
         return get(False)
     except Exception as error:
-        cause = error.__cause__ or error
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
         reason = str(cause).strip().partition("\n")[0][:200] or type(cause).__name__
         raise Unavailable(f"{spec.source} could not be fetched from Hugging Face ({reason})") from error
 
