@@ -35,7 +35,7 @@ class Backlog(Generic[Record]):
     def count(self) -> None:
         if new := [self._new.popleft() for _ in range(len(self._new))]:
             self._count(new)
-            self._unwritten += [record for record in new if record.owner] if self._store else ()
+            self._unwritten += new if self._store else ()
         if (excess := len(self._unwritten) - MAX_WAITING) > 0:
             self._lost(excess)
             del self._unwritten[:excess]

@@ -3,7 +3,6 @@
 import time
 from itertools import pairwise
 
-from proxy.access.identity import Caller
 from proxy.conversation.history import Conversation
 from proxy.conversation.layout import Fold
 from proxy.exchange.exchange import Exchange
@@ -44,15 +43,8 @@ def measure(report: Report, exchange: Exchange) -> Sample:
         trail=tuple([int.from_bytes(item.fingerprint[:2]) for item in history.items[-_TRAIL_MESSAGES:]]),
     )
     began = time.time() - (time.perf_counter() - report.started)
-    caller, is_task = exchange.caller, exchange.client.is_task
-    return Sample(
-        report.request_id, owner_of(caller), report.conversation, began, is_task, figures, caller.has_client_key
-    )
-
-
-def owner_of(caller: Caller) -> str:
-    """Empty for a caller whose numbers are counted but may not be stored."""
-    return "" if caller.is_provisional else caller.owner
+    is_task, has_client_key = exchange.client.is_task, exchange.caller.has_client_key
+    return Sample(report.request_id, *exchange.scope, began, is_task, figures, has_client_key)
 
 
 def outcome_of(report: Report) -> str:

@@ -1,9 +1,10 @@
 """This process's figures for Prometheus. No label comes from a caller, so none can grow without bound."""
 
 import collections
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector, generate_latest
 
 from proxy.folding.breakdown import Category
 from proxy.store.database import Database
@@ -22,7 +23,9 @@ _SUMS = {
 
 
 class Metrics:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, *, is_one_of_several: bool) -> None:
+        # A scrape reaches any one worker, so without a label of its own each counter would jump up and down.
+        self._labels = {"worker": str(os.getpid())} if is_one_of_several else {}
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
 
@@ -73,4 +76,9 @@ class Metrics:
                     self._work_tokens.labels(event.kind, event.what, direction).inc(amount)
 
     def text(self) -> bytes:
-        return generate_latest(self._registry)
+        return generate_latest(self)
+
+    def collect(self) -> Iterator[Metric]:
+        for metric in self._registry.collect():
+            metric.samples = [sample._replace(labels=sample.labels | self._labels) for sample in metric.samples]
+            yield metric

@@ -20,7 +20,7 @@ from proxy.store.scope import Scope
 from proxy.store.usage_reads import UsageReads
 from proxy.store.usage_sample import Work, WorkCounts
 from proxy.usage.backlog import Backlog
-from proxy.usage.measure import measure, owner_of
+from proxy.usage.measure import measure
 from proxy.usage.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class Usage:
 
     def __init__(self, settings: Settings, database: Database) -> None:
         self.settings, self._database = settings.usage, database
-        self._metrics = metrics = Metrics(database)
+        self._metrics = metrics = Metrics(database, is_one_of_several=settings.workers > 1)
         stores, lost = settings.usage.enabled, metrics.dropped.inc
         self._samples = Backlog(metrics.add_samples, usage_writes.add_samples if stores else None, lost)
         self._work = Backlog(metrics.add_work, usage_writes.add_work if stores else None, lost)
@@ -55,7 +55,7 @@ class Usage:
 
     def note(self, activity: Activity) -> None:
         """May be called from any thread."""
-        scope = Scope(owner_of(activity.caller), activity.conversation)
+        scope = Scope(activity.caller.owner, activity.conversation)
         counts = WorkCounts(activity.count, activity.input_tokens, activity.output_tokens)
         self._work.add(Work(*scope, time.time(), activity.kind, activity.what, activity.failure or "", counts))
         if activity.kind == "memory" and activity.count:

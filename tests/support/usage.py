@@ -1,11 +1,11 @@
 """Reading usage records back, and making some that no request is needed for."""
 
 import time
-import uuid
 
 import msgspec
 
 from proxy.exchange.activity import Activity
+from proxy.exchange.report import Report
 from proxy.store.scope import Scope
 from proxy.store.usage_sample import Figures, Sample
 from support.proxy import KEY, wait_for
@@ -58,4 +58,4 @@ def note(proxy, reply, *what, **numbers):
 
 def sample(owner, conversation="conv_1", at=None, **figures):
     figures = msgspec.structs.replace(_FIGURES, **figures)
-    return Sample(f"ctx_{uuid.uuid4().hex}", owner, conversation, at or time.time(), False, figures)
+    return Sample(Report().request_id, owner, conversation, at or time.time(), False, figures)
