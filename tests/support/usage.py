@@ -34,7 +34,7 @@ def read(proxy, path, headers=None, **query):
 
 
 def _same_caller(reply):
-    return {name: value for name, value in reply.request.headers.items() if name in ("authorization", "x-context-user")}
+    return [pair for pair in reply.request.headers.raw if pair[0].lower() in (b"authorization", b"x-context-user")]
 
 
 def record_of(proxy, reply):

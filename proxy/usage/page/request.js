@@ -71,14 +71,13 @@ export function counts({ estimate, usage, timing }) {
   const speed = [
     timing.first_token_ms !== null && `first token ${duration(timing.first_token_ms)}`,
     timing.tokens_per_second && `${exact(Math.round(timing.tokens_per_second))} tokens/s`,
-    `planning ${duration(timing.planning_ms)}`,
   ];
   return h("dl", { id: "counts", class: "figures" },
     figure("Our estimate", about(estimate.total), `of ${about(estimate.original)} received`),
     usage
       ? figure("Provider's count", exact(usage.input_tokens), `${exact(usage.cached_tokens)} cached, plus ${exact(usage.output_tokens)} output`)
       : figure("Provider's count", "Not reported", "The reply had no usage"),
-    figure("Time", duration(timing.total_ms), speed.filter(Boolean).join(", ")),
+    figure("Time", duration(timing.total_ms), speed.filter(Boolean).join(", ") || null),
   );
 }
 

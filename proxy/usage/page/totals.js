@@ -24,11 +24,11 @@ export function totalsFigures({ totals, work }) {
     figure("Tokens saved", `≈${compact(saved)}`, `${percent(saved / (original || 1))} of ≈${compact(original)} received`),
     reuse === null
       ? figure("Cache reuse", "Unknown", "No usage was reported")
-      : figure("Cache reuse", percent(reuse), `${compact(totals.cached_tokens)} of ${compact(totals.input_tokens)} input tokens`),
+      : figure("Cache reuse", percent(reuse), `${compact(totals.cached_tokens)} of ${compact(totals.input_tokens)} input`),
     figure(
       "Cost of our own calls",
-      `${compact(sum(calls, (line) => line.input_tokens + line.output_tokens))} tokens`,
-      `${counted(sum(calls, (line) => line.count), "call")}, ${exact(failed)} failed`,
+      compact(sum(calls, (line) => line.input_tokens + line.output_tokens)),
+      `tokens in ${counted(sum(calls, (line) => line.count), "call")}, ${exact(failed)} failed`,
     ),
     figure("Requests", compact(totals.requests), `${counted(totals.folds, "fold")}, ${exact(totals.failures)} failed`),
   );

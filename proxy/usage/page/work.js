@@ -31,12 +31,12 @@ function table(title, lines) {
     h("tr", {},
       h("th", { scope: "row" }, `${KINDS[kind] ?? kind}: ${what} `, failure && badge(failure.replaceAll("_", " "), "bad")),
       cell(exact(count)),
-      cell(input || output ? `${exact(input)} / ${exact(output)}` : ""),
+      cell(input || output ? `${exact(input)} in, ${exact(output)} out` : ""),
       cell(time(last, { brief: true })),
     );
   return h("table", {},
     h("caption", {}, title),
-    h("thead", {}, h("tr", {}, ["Work", "Count", "Tokens in / out", "Last"].map((name) => h("th", { scope: "col" }, name)))),
+    h("thead", {}, h("tr", {}, ["Work", "Count", "Tokens", "Last"].map((name) => h("th", { scope: "col" }, name)))),
     h("tbody", {}, lines.map(row)),
   );
 }
