@@ -9,7 +9,7 @@ from proxy.exchange.exchange import Exchange
 from proxy.http import Connection
 from proxy.openwebui.narrator import Narrator
 from proxy.openwebui.shield import Shield
-from proxy.openwebui.wording import figures
+from proxy.openwebui.wording import BROKEN_OFF, OUR_FAULT, figures
 from proxy.settings.openwebui import OpenWebUISettings
 from proxy.usage.service import Usage
 
@@ -27,8 +27,13 @@ async def narrated(
     connection.send = Shield(replace(connection, send=narrator.send) if narrator else client).send
     try:
         yield
+    except Exception:
         if narrator:
-            await narrator.close()
+            await narrator.close(OUR_FAULT)
+        raise
+    else:
+        if narrator:
+            await narrator.close(BROKEN_OFF)
     finally:
         if progress:
             progress.cancel()

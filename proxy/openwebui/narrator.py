@@ -65,10 +65,10 @@ class Narrator:
                 await self._write(self._chunks.carrying(event=wording.status(line, done=False)))
             await asyncio.sleep(_LOOK_SECONDS)
 
-    async def close(self) -> None:
-        """Ends a stream that the upstream broke off, which Open WebUI would report as a transfer error."""
+    async def close(self, cause: str) -> None:
+        """Ends a stream that was left open, which Open WebUI would report as a transfer error."""
         if self._client.started and not self._has_ended:
-            await self._end(None if self._report.reply.has_ended else _error(wording.BROKEN_OFF))
+            await self._end(None if self._report.reply.has_ended else _error(cause))
 
     def _early_headers(self) -> Headers:
         headers = self._report.headers()

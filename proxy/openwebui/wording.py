@@ -8,6 +8,7 @@ from proxy.wire.body import Json
 
 FAILED = "The answer failed"
 BROKEN_OFF = "The upstream broke off its reply before the end. Try again."
+OUR_FAULT = "contextfold failed. Its log has the cause."
 NOT_A_REPLY = "The upstream's answer is not a reply of the OpenAI API. Check contextfold's upstream URL."
 
 _WAITS = {

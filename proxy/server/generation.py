@@ -58,7 +58,7 @@ class Generation:
         report.has_unseen_history = incoming.has_unseen_history
         report.planning_seconds = time.perf_counter() - report.started
         narration = narrated(connection, exchange, services.usage, services.settings.openwebui)
-        async with narration if exchange.client.is_open_webui else contextlib.nullcontext():
+        async with narration if exchange.client.may_be_open_webui else contextlib.nullcontext():
             try:
                 await self._forward(exchange)
             except ProxyError as error:
