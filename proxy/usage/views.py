@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from proxy.folding.breakdown import Category, Coverage
 from proxy.store.usage_reads import Overview, WorkSum
 from proxy.store.usage_sample import SPAN_KINDS, Counts, Figures, Sample
+from proxy.usage.speed import tokens_per_second
 from proxy.wire.body import Json
 
 _CATEGORIES = [category.lower() for category in Category]
@@ -112,5 +113,5 @@ def _timing(figures: Figures) -> Json:
         "planning_ms": round(1000 * figures.planning_seconds, 1),
         "first_token_ms": None if first is None else round(1000 * first, 1),
         "total_ms": round(1000 * figures.total_seconds, 1),
-        "tokens_per_second": round(output / writing, 1) if output and writing > 0 else None,
+        "tokens_per_second": tokens_per_second(output, writing),
     }

@@ -81,9 +81,18 @@ def test_totals_come_by_the_hour_or_the_day(proxy):
     assert buckets("1h") == [(0, 2), (HOUR, 1), (DAY, 1)]
     assert buckets("1d") == [(0, 3), (DAY, 1)]
     assert totals()["totals"] == {
-        "requests": 4, "tasks": 0, "failures": 0, "folds": 0, "reported": 4, "cache_reuse": 0.4545,
-        "original_tokens": 1000, "sent_tokens": 400, "saved_tokens": 600,
-        "input_tokens": 440, "cached_tokens": 200, "output_tokens": 28,
+        "requests": 4,
+        "tasks": 0,
+        "failures": 0,
+        "folds": 0,
+        "reported": 4,
+        "cache_reuse": 0.4545,
+        "original_tokens": 1000,
+        "sent_tokens": 400,
+        "saved_tokens": 600,
+        "input_tokens": 440,
+        "cached_tokens": 200,
+        "output_tokens": 28,
     }
 
 

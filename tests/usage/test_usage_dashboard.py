@@ -1,9 +1,11 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import pytest
 from playwright.sync_api import expect
 from support.histories import assistant, chatter, system, user
-from support.provider import error
+from support.provider import Provider, error
 from support.proxy import KEY
 from support.usage import IMAGE, caller_of, note, record_of, sample
 
@@ -11,6 +13,14 @@ from proxy.store.usage_writes import add_samples
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 ANNA = {"X-Context-User": "Zoë".encode()}
+
+
+@pytest.fixture
+def provider():
+    """Starting one runs an event loop, and this thread's is Playwright's."""
+    with ThreadPoolExecutor(1) as thread:
+        yield (provider := thread.submit(Provider).result())
+    provider.stop()
 
 
 def turn(proxy, *texts, **fields):

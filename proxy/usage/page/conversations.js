@@ -87,7 +87,7 @@ function emptyState(viewer) {
   ];
   return h("div", { class: "card narrow" },
     h("h2", {}, "No conversations yet"),
-    h("p", {}, "Set your client's OpenAI base URL to ", h("code", {}, base), " and send a message. It will appear here."),
+    h("p", {}, "Set your client's OpenAI base URL to ", h("code", {}, base), " and send a message. It appears here once the provider has accepted it."),
     h("p", {}, "In Open WebUI, add that URL under Admin Settings, Connections. From a terminal:"),
     h("pre", { tabindex: 0, "data-key": "example" }, example.join("\n")),
     !viewer.admin && h("p", {}, "You see only the chats of the key and user that you signed in with."),

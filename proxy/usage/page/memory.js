@@ -42,8 +42,9 @@ export function memoryCard(memory, owner) {
 
   function confirmDelete() {
     const deleted = () => show(h("p", { class: "hint", role: "status", tabindex: -1, "data-key": "confirm" }, "Deleted."));
+    const question = `Delete it, with ${memory.source === "merge" ? "the memories that it stands for" : "its history"}?`;
     const confirm = action("Delete for good", "confirm", () => change({ method: "DELETE" }, deleted), "danger");
-    show(text(memory), h("div", { class: "buttons" }, "Delete it, with its history?", action("Keep", "delete", () => read(), ""), confirm));
+    show(text(memory), h("div", { class: "buttons" }, question, action("Keep", "delete", () => read(), ""), confirm));
   }
 
   read();
