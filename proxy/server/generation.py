@@ -111,8 +111,10 @@ class Generation:
                 await asyncio.wait([asyncio.wrap_future(self._last_write)], timeout=_WRITE_SECONDS)
 
         report.status, report.is_accepted = answer.status, 200 <= answer.status < 300
-        for write in exchange.writes if report.is_accepted else ():
-            self._write(write)
+        if report.is_accepted and not self._preparation.is_excluded:
+            self._services.retention.keep(exchange.scope, is_temporary=exchange.client.is_temporary)
+            for write in exchange.writes:
+                self._write(write)
         await answer.relay(self._connection, report, finished, hides_usage=outgoing.hides_usage)
 
     def _write(self, write: Callable[[], object] | None) -> None:
@@ -131,6 +133,5 @@ class Generation:
         )
         services.usage.record(report, exchange)
         if exchange and report.is_accepted and not self._preparation.is_excluded:
-            services.retention.keep(exchange.scope, is_temporary=exchange.client.is_temporary)
             for feature in (services.passages, services.summaries, services.images, services.memory):
                 feature.after(exchange)

@@ -16,6 +16,7 @@ from proxy.server.passages import PassageVectors
 from proxy.settings.schema import Settings
 from proxy.store.chains import Chains
 from proxy.store.database import Database
+from proxy.store.forgetting import Forgetting
 from proxy.store.layouts import Layouts
 from proxy.store.retention import Retention
 from proxy.store.writer import Writer
@@ -32,7 +33,7 @@ class Services:
         cache = settings.limits.cache_mb << 20
         self.providers = Providers(settings)
         self.database = database = Database(settings)
-        self.writer = Writer()
+        self.writer = Writer(settings.storage.queue_length)
         self.identities = Identities(settings, database)
         self.reader = Reader(settings.limits, settings.mcp_prefixes, cache // 2)
         self.chains = Chains(database, cache // 8)
@@ -46,22 +47,18 @@ class Services:
         self.summaries = Summaries(settings, database, self.calls, note)
         self.images = Images(settings, database, self.calls, self.vectors, note)
         self.memory = Memory(settings, database, self.calls, self.vectors, note)
-        self.retention = Retention(settings.storage, database, self.writer, self._forget)
+        self.retention = Retention(settings.storage, database, self.writer, self._empty_caches)
+        self.retention.listeners.append(self._drop_work)
 
-    def _forget(self, owner: str) -> None:
-        """Empties every cache of one owner's data."""
-        parts = (
-            self.reader,
-            self.chains,
-            self.folder,
-            self.usage,
-            self.vectors,
-            self.summaries,
-            self.images,
-            self.memory,
-        )
-        for part in parts:
+    def _empty_caches(self, owner: str) -> None:
+        for part in (self.reader, self.chains, self.folder, self.vectors, self.summaries, self.images):
             part.forget(owner)
+
+    def _drop_work(self, forgotten: Forgetting) -> None:
+        """These hold unwritten work too, which must outlive the mere expiry of a temporary chat."""
+        self.memory.forget(forgotten.owner)
+        if not forgotten.conversation:
+            self.usage.forget(forgotten.owner)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -71,6 +68,7 @@ class Services:
             yield
         finally:
             tidying.cancel()
+            await asyncio.wait([tidying])
             await self.calls.aclose()
             await self.providers.aclose()
             for part in (self.vectors, self.usage, self.writer, self.database):
