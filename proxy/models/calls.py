@@ -53,6 +53,9 @@ class ModelCalls:
         self._tasks[key].add_done_callback(lambda _: self._tasks.pop(key))
         return True
 
+    def is_running(self, key: Hashable) -> bool:
+        return key in self._tasks and not self._tasks[key].done()
+
     def cancel(self, matches: Callable[[Hashable], bool]) -> None:
         """Stops the work whose key matches. May be called from any thread."""
         for key, task in self._tasks.copy().items():

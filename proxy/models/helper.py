@@ -22,6 +22,8 @@ from proxy.wire.reply import Reply, Usage, parse_reply
 
 _TRIES = 3
 _FRAMING = 32
+# Ollama states a window only once the model is loaded, and cuts a longer prompt in silence.
+_UNLOADED_WINDOW = 2048
 _PASSING = ("unreachable", "server_error")
 _WORTH_ANOTHER_TRY = (*_PASSING, "rate_limited", "gave_way")
 _NOTHING = Usage(0, 0, 0)
@@ -44,11 +46,16 @@ class Helper:
         """As far as it is known now. `find_window` asks the provider."""
         found = self._route.discovery.known(self.model, self._tenant)
         sizes = (self._line.habits.window, self._stated_window or (found.tokens if found else None))
-        return min(filter(None, sizes), default=None)
+        return min(filter(None, sizes), default=_UNLOADED_WINDOW if self._route.discovery.truncates else None)
 
     @property
     def is_available(self) -> bool:
         return not (self._line.breaker.seconds_left or self._traffic.pause(self._route).seconds_left)
+
+    @property
+    def thinking_tokens(self) -> int:
+        """What a call may cost beyond its prompt and its reply limit."""
+        return THINKING_TOKENS * self._line.habits.thinks
 
     async def find_window(self) -> int | None:
         if not self._stated_window:
@@ -96,9 +103,8 @@ class Helper:
 
     def _body(self, job: Job, tokens: int) -> Json:
         route, habits = self._route, self._line.habits
-        limit = job.max_tokens + THINKING_TOKENS * habits.thinks
+        limit = job.max_tokens + self.thinking_tokens
         if window := self.window:
-            # Ollama would cut the prompt and answer all the same.
             if tokens + job.max_tokens + _FRAMING > window:
                 raise CallFailed("too_long")
             limit = min(limit, window - tokens - _FRAMING)
@@ -113,7 +119,9 @@ class Helper:
             reply.read(message := parse_reply(answer.body))
             if not 200 <= answer.status < 300 or reply.has_failed or not message:
                 spent = _NOTHING
-                raise CallFailed(self._refusal(answer, body))
+                raise CallFailed(
+                    self._refusal(answer, body, 0 if job.image_url else estimate.input_tokens + job.max_tokens)
+                )
             self._line.breaker.succeed()
             said = read_answer(message, self._route.api)
             spent = reply.usage or Usage(estimate.input_tokens, tokenizer_for(self.model).count(said.text), 0)
@@ -139,7 +147,7 @@ class Helper:
         except (ProxyError, httpx.HTTPError):
             raise CallFailed("unreachable") from None
 
-    def _refusal(self, answer: Answer, sent: Json) -> str:
+    def _refusal(self, answer: Answer, sent: Json, size: int) -> str:
         status, line = answer.status, self._line
         if status == 429:
             self._traffic.pause(self._route).open("rate_limited", answer.retry_after or self._traffic.settings.pause)
@@ -148,7 +156,8 @@ class Helper:
             line.breaker.open("bad_key", LONGEST_SECONDS)
             return "bad_key"
         if overflow := read_overflow(status, answer.body):
-            line.habits.window = overflow.window or line.habits.window
+            # If the stated window would hold our count, the model's tokenizer is the cause.
+            line.habits.window = min(filter(None, (overflow.window, size, line.habits.window)), default=None)
             return "too_long"
         if status in (400, 422) and line.habits.mend(sent, answer.body):
             return "mended"

@@ -65,7 +65,7 @@ class Route:
 def own_route(exchange: Exchange) -> Route:
     """The request's upstream, key and API. Its other headers describe that request, and stay behind."""
     provider, request = exchange.provider, exchange.request
-    headers = provider.headers(credential_headers(exchange.headers), exchange.caller)
+    headers = credential_headers(exchange.headers)
     used = (name for name in request.api.reply_limit_fields if request.body.get(name))
     usual = _limit_field(provider.upstream.address) if request.api is CHAT else request.api.reply_limit_fields[0]
     return Route(provider.upstream, provider.discovery, headers, exchange.query, request.api, next(used, usual))

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 from proxy.models.breaker import Breaker
 from proxy.models.route import Route
@@ -15,6 +15,9 @@ from proxy.models.wording import Habits
 from proxy.settings.models import WriterSettings
 from proxy.upstream.address import Address
 from proxy.wire.body import Json
+
+# People restart their own servers with other models and windows.
+_RELEARN_SECONDS = 6 * 3600
 
 
 @dataclass
@@ -31,7 +34,7 @@ class Traffic:
         self.outcomes = Counter[str]()
         self._places = asyncio.Semaphore(settings.calls_at_once)
         self._background_places = asyncio.Semaphore(max(settings.calls_at_once - 1, 1))
-        self._lines = LRUCache[tuple[bytes, str], Line](4096)
+        self._lines = TTLCache[tuple[bytes, str], Line](4096, _RELEARN_SECONDS)
         self._pauses = LRUCache[bytes, Breaker](4096)
         self._turns = defaultdict[str, Turns](lambda: Turns(settings.idle))
 

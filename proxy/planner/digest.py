@@ -18,7 +18,8 @@ from proxy.planner.search import Search
 from proxy.planner.selection import Count, Selection
 from proxy.planner.statements import named
 from proxy.planner.steps import steps_of
-from proxy.planner.tiers import Allowance, importance, tiers_for
+from proxy.planner.tiers import Allowance, around, importance, tiers_for
+from proxy.planner.written import Written
 from proxy.settings.planner import PlannerSettings
 from proxy.text.chunks import sentences
 
@@ -33,6 +34,8 @@ _HEADING_TOKENS = 10
 _REQUEST_SHARE = 0.7
 _OTHERS_SHARE = 0.3
 _NAMES_SHARE = 0.25
+# Of the room for summaries, the most that a model's may take from quotes.
+_WRITTEN_SHARE = 0.6
 
 
 class DigestBuilder:
@@ -55,10 +58,11 @@ class DigestBuilder:
         self._ledger = ""
         self._ranges: list[tuple[int, int]] = []
         self._names: dict[int, str] = {}
+        self._written = Written(self.selection, count)
 
     @property
     def tokens(self) -> float:
-        return self.selection.tokens + self._framing
+        return self.selection.tokens + self._framing + self._written.tokens
 
     def pin(self, limit: float, share: float) -> None:
         """The current request, and then the user's other words within their share."""
@@ -95,20 +99,28 @@ class DigestBuilder:
 
         scores = importance(self._search, settings)
         free = ~elsewhere & ~archive.repeated & (archive.position < self._cut)
-        room = (limit - self.tokens) * (1 - settings.upgrade_share)
+        written = [summary for summary in written if summary.end <= self._cut]
+        room, before = (limit - self.tokens) * (1 - settings.upgrade_share), self.tokens
+        self._written.add_blocks(written, scores, _WRITTEN_SHARE * room, _HEADING_TOKENS, _NAMES_SHARE)
+        for summary in self._written.blocks:
+            self._list_names(summary.start, summary.end, _NAMES_SHARE * summary.tokens)
+        room -= self.tokens - before + _HEADING_TOKENS * len(self._written.blocks)
         tiers = tiers_for(self._conversation, archive, scores, self._cut, room, settings)
-        self._ranges = [(block.start, block.end) for block in tiers.blocks]
+        blocks = around(self._conversation, tiers.blocks, self._written.blocks)
+        self._ranges = [(block.start, block.end) for block in blocks] + [(s.start, s.end) for s in self._written.blocks]
         self._framing += _HEADING_TOKENS * (len(self._ranges) - 1)
-        for block in tiers.blocks:
-            spent = self._list_names(block) + _HEADING_TOKENS
+        for block in blocks:
+            spent = self._list_names(block.start, block.end, _NAMES_SHARE * block.tokens) + _HEADING_TOKENS
             self._extract(block._replace(tokens=block.tokens - spent), scores, free)
         for unit in tiers.micro:
-            self._extract(unit, scores, free)
+            if not self._written.add_micro(written, unit):
+                self._extract(unit, scores, free)
 
         # The reserved pool buys the best value per token, and the top-up the best of what is left.
-        pool = min(selection.tokens + settings.upgrade_share * limit, limit - self._framing)
+        for_quotes = limit - self._framing - self._written.tokens
+        pool = min(selection.tokens + settings.upgrade_share * limit, for_quotes)
         selection.fill_best(scores * archive.specificity / np.sqrt(archive.tokens + 20), free, pool)
-        selection.fill_best(scores, free, limit - self._framing)
+        selection.fill_best(scores, free, for_quotes)
 
     def finish(self, limit: int) -> tuple[Excerpt, tuple[Block, ...]]:
         if not self._cut:
@@ -117,8 +129,9 @@ class DigestBuilder:
         digest = self.selection.written(self._cut, self._write, self._count, limit)
         if digest.tokens > limit:
             self._ranges, self._names, self._ledger = [(0, self._cut)], {}, ""
+            self._written = Written(self.selection, self._count)
             digest = self.selection.written(self._cut, self._write, self._count, limit)
-        quoted = [span.position for span in digest.quoted]
+        quoted = [span.position for span in digest.quoted] + [position for position, _ in self._written.lines()]
         blocks = (Block(a, b, a in self._names or any(a <= at < b for at in quoted)) for a, b in self._ranges)
         return digest, tuple(blocks)
 
@@ -132,29 +145,32 @@ class DigestBuilder:
             parts = (Span(best.position, best.start + a, best.start + b) for a, b in sentences(archive.text(best)))
             selection.fill(sorted(parts, key=lambda part: part.start - part.end), before + allowance.tokens)
 
-    def _list_names(self, block: Allowance) -> float:
+    def _list_names(self, start: int, end: int, room: float) -> float:
         """The names and values of a range that no quote has yet, the user's first. Returns their cost."""
         archive, statements = self._archive, self._archive.statements
         found: Counter[str] = Counter()
         for position in statements.examined:
-            if block.start <= position < block.end:
+            if start <= position < end:
                 item = archive.items[position]
                 found.update(dict.fromkeys(named(item), 100 if item.kind is Kind.USER else 1))
-        quoted = "\n".join(map(archive.text, self.selection.spans))
+        for statement in statements.all:
+            if start <= statement.span.position < end and any(start == block.start for block in self._written.blocks):
+                found.update(value for value in statement.values if len(value) > 2)
+        quoted = "\n".join((*map(archive.text, self.selection.spans), *(line for _, line in self._written.lines())))
         names, tokens = [], 3
         for name, _ in found.most_common():
             if name not in quoted and not any(value in name or name in value for value in statements.stale):
-                if (tokens := tokens + self._count(name) + 1) > _NAMES_SHARE * block.tokens:
+                if (tokens := tokens + self._count(name) + 1) > room:
                     break
                 names.append(name)
         if not names:
             return 0
-        self._names[block.start] = " Mentions: " + defuse("; ".join(names))
-        self._framing += (cost := self._count(self._names[block.start]))
+        self._names[start] = " Mentions: " + defuse("; ".join(names))
+        self._framing += (cost := self._count(self._names[start]))
         return cost
 
     def _write(self, spans: list[Span]) -> str:
-        quoted = quotes(self._archive.items, spans)
+        quoted = sorted((*self._written.lines(), *quotes(self._archive.items, spans)), key=lambda entry: entry[0])
         lines = []
         for start, end in self._ranges:
             inside = [line for position, line in quoted if start <= position < end]

@@ -2,12 +2,14 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from proxy.conversation.history import Conversation
+from proxy.conversation.layout import Summary
 from proxy.planner.archive import Archive, Scores
 from proxy.planner.search import Search
 from proxy.settings.planner import PlannerSettings
@@ -70,6 +72,17 @@ def tiers_for(
         [allowance._replace(tokens=allowance.tokens * scale) for allowance in micro],
         [Allowance(start, end, for_blocks / (len(bounds) - 1)) for start, end in pairwise(bounds)],
     )
+
+
+def around(conversation: Conversation, blocks: list[Allowance], written: Sequence[Summary]) -> list[Allowance]:
+    """The blocks less the ranges that a model has summarised. What remains shares their room by size."""
+    if not written:
+        return blocks
+    bounds = {0, *(block.end for block in blocks), *(bound for s in written for bound in (s.start, s.end))}
+    left = [(a, b) for a, b in pairwise(sorted(bounds)) if not any(s.start <= a < s.end for s in written)]
+    rate = sum(block.tokens for block in blocks) / max(sum(conversation.tokens(a, b) for a, b in left), 1)
+    most = max(block.tokens for block in blocks)
+    return [Allowance(a, b, min(rate * conversation.tokens(a, b), most)) for a, b in left]
 
 
 def _boundaries(

@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, model_validator
 
+from proxy.settings.secret import Key
 from proxy.settings.section import Count, Seconds, Section, Url, WindowSize
 
 
@@ -14,18 +15,10 @@ class ModelChoice(Section):
     """Another provider's base URL. The caller's key never goes there."""
     model: str | None = None
     """Another model."""
-    key: SecretStr | None = None
+    key: Key | None = None
     """The key for that provider. It needs `url`, so that it can go nowhere else."""
     window: WindowSize | None = None
     """That model's window in tokens, if its provider does not state it."""
-
-    @field_validator("key")
-    @classmethod
-    def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
-        text = key.get_secret_value().strip().removeprefix("Bearer ") if key else ""
-        if not (text.isascii() and text.isprintable()):
-            raise ValueError("holds a line break or another character that no key has")
-        return SecretStr(text) if text else None
 
     @model_validator(mode="after")
     def _key_has_a_url(self) -> "ModelChoice":

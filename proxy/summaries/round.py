@@ -1,0 +1,94 @@
+"""One round of writing for one conversation: every range that is due, as far as its account allows."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from proxy.access.identity import Caller
+from proxy.conversation.history import Conversation
+from proxy.conversation.layout import Summary
+from proxy.exchange.activity import Activity, Note
+from proxy.models.calls import CallFailed, Helper, Job
+from proxy.planner.selection import Count
+from proxy.planner.tiers import Allowance
+from proxy.settings.schema import Settings
+from proxy.store import summaries as store
+from proxy.store.database import Database
+from proxy.store.scope import Scope
+from proxy.summaries.checks import fault_of
+from proxy.summaries.jobs import job_for, texts_in
+from proxy.summaries.ranges import Sizes, next_blocks, next_micro
+from proxy.summaries.source import source_of
+
+# The call was paid for, and another would end the same way. Any other failure leaves the range for a later request.
+_FINAL = ("cut_off", "empty")
+# What a provider's chat template adds to a prompt.
+_FRAMING = 40
+
+
+class OverBudget(Exception):
+    def __init__(self, tokens: int) -> None:
+        self.tokens = tokens
+
+
+@dataclass(frozen=True)
+class Round:
+    settings: Settings
+    database: Database
+    note: Note
+    helper: Helper
+    caller: Caller
+    scope: Scope
+    conversation: Conversation
+    budget: int
+    window: int  # the request's, for a writer whose own is unknown
+    count: Count
+
+    async def run(self) -> int:
+        """Returns the tokens to come before more is due. Raises CallFailed or OverBudget."""
+        planner = self.settings.planner
+        sizes = Sizes.of(self.budget, await self.helper.find_window() or self.window, planner)
+        if not sizes.is_workable or (paid := await asyncio.to_thread(self._paid)) is None:
+            return sizes.raw // 4
+        blocks, to_come = await asyncio.to_thread(next_blocks, self.conversation, paid, sizes, planner)
+        for block in blocks:
+            paid += await self._write([block], sizes)
+        if blocks and (batch := await asyncio.to_thread(next_micro, self.conversation, paid, sizes, planner)):
+            await self._write(batch, sizes)
+        return to_come
+
+    def _paid(self) -> list[Summary] | None:
+        return store.find(self.database, self.scope.owner, self.conversation, self.count)
+
+    async def _write(self, ranges: Sequence[Allowance], sizes: Sizes) -> list[Summary]:
+        sources, job, cost = await asyncio.to_thread(self._reserve, ranges, sizes)
+        spent: list[int] = []
+        answer, failure = "", None
+        try:
+            answer = await self.helper.complete(replace(job, on_spent=spent.append))
+        except CallFailed as error:
+            if (failure := error.code) not in _FINAL:
+                raise
+        finally:
+            await asyncio.to_thread(store.settle, self.database, self.scope, sum(spent) - cost)
+        return await asyncio.to_thread(self._keep, ranges, sources, answer, failure)
+
+    def _reserve(self, ranges: Sequence[Allowance], sizes: Sizes) -> tuple[list[str], Job, int]:
+        items = self.conversation.items
+        sources = [source_of(items[start:end], sizes.source, self.count) for start, end, _ in ranges]
+        job = job_for(ranges, sources)
+        cost = self.count(job.prompt) + _FRAMING + job.max_tokens + self.helper.thinking_tokens
+        if not store.reserve(self.database, self.scope, cost, self.settings.summaries.spend_share):
+            raise OverBudget(cost)
+        return sources, job, cost
+
+    def _keep(self, ranges: Sequence[Allowance], sources: list[str], answer: str, failure: str | None) -> list[Summary]:
+        kept = []
+        for (start, end, _), source, text in zip(ranges, sources, texts_in(answer, ranges), strict=True):
+            fault = failure or fault_of(text, source)
+            kept.append(Summary(start, end, "", 0) if fault else Summary(start, end, text, self.count(text)))
+            self.note(
+                Activity(self.caller, self.scope.conversation, "summary", "discarded" if fault else "written", fault)
+            )
+        store.save(self.database, self.scope, [(self.conversation.items[s.start : s.end], s.text) for s in kept])
+        return kept
