@@ -47,10 +47,10 @@ class ModelCalls:
 
     def spawn(self, key: Hashable, work: Callable[[], Awaitable[None]]) -> bool:
         """Starts background work, unless work with this key is under way or the queue is full."""
-        if key in self._tasks or len(self._tasks) >= self._settings.writer.queue:
+        if self.is_running(key) or len(self._tasks) >= self._settings.writer.queue:
             return False
         self._tasks[key] = asyncio.create_task(_run(work))
-        self._tasks[key].add_done_callback(lambda _: self._tasks.pop(key))
+        self._tasks[key].add_done_callback(lambda _: self.is_running(key) or self._tasks.pop(key, None))
         return True
 
     def is_running(self, key: Hashable) -> bool:

@@ -34,7 +34,7 @@ class Traffic:
         self.outcomes = Counter[str]()
         self._places = asyncio.Semaphore(settings.calls_at_once)
         self._background_places = asyncio.Semaphore(max(settings.calls_at_once - 1, 1))
-        self._lines = TTLCache[tuple[bytes, str], Line](4096, _RELEARN_SECONDS)
+        self._lines: TTLCache[tuple[bytes, str], Line] = TTLCache(4096, _RELEARN_SECONDS)
         self._pauses = LRUCache[bytes, Breaker](4096)
         self._turns = defaultdict[str, Turns](lambda: Turns(settings.idle))
 

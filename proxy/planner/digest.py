@@ -18,7 +18,7 @@ from proxy.planner.search import Search
 from proxy.planner.selection import Count, Selection
 from proxy.planner.statements import named
 from proxy.planner.steps import steps_of
-from proxy.planner.tiers import Allowance, around, importance, tiers_for
+from proxy.planner.tiers import HEADING_TOKENS, Allowance, around, importance, tiers_for
 from proxy.planner.written import Written
 from proxy.settings.planner import PlannerSettings
 from proxy.text.chunks import sentences
@@ -30,7 +30,6 @@ NOTE = (
 # The wrapper, the note and one fallback line.
 MIN_DIGEST_TOKENS = 80
 
-_HEADING_TOKENS = 10
 _REQUEST_SHARE = 0.7
 _OTHERS_SHARE = 0.3
 _NAMES_SHARE = 0.25
@@ -99,21 +98,17 @@ class DigestBuilder:
 
         scores = importance(self._search, settings)
         free = ~elsewhere & ~archive.repeated & (archive.position < self._cut)
-        written = [summary for summary in written if summary.end <= self._cut]
         room, before = (limit - self.tokens) * (1 - settings.upgrade_share), self.tokens
-        self._written.add_blocks(written, scores, _WRITTEN_SHARE * room, _HEADING_TOKENS, _NAMES_SHARE)
-        for summary in self._written.blocks:
-            self._list_names(summary.start, summary.end, _NAMES_SHARE * summary.tokens)
-        room -= self.tokens - before + _HEADING_TOKENS * len(self._written.blocks)
-        tiers = tiers_for(self._conversation, archive, scores, self._cut, room, settings)
-        blocks = around(self._conversation, tiers.blocks, self._written.blocks)
-        self._ranges = [(block.start, block.end) for block in blocks] + [(s.start, s.end) for s in self._written.blocks]
-        self._framing += _HEADING_TOKENS * (len(self._ranges) - 1)
+        told, told_units = self._add_written(written, scores, _WRITTEN_SHARE * room)
+        tiers = tiers_for(self._conversation, archive, scores, self._cut, room - (self.tokens - before), settings)
+        blocks = around(self._conversation, tiers.blocks, told)
+        self._ranges = [(block.start, block.end) for block in (*blocks, *told)]
+        self._framing += HEADING_TOKENS * (len(blocks) - 1)
         for block in blocks:
-            spent = self._list_names(block.start, block.end, _NAMES_SHARE * block.tokens) + _HEADING_TOKENS
+            spent = self._list_names(block._replace(tokens=_NAMES_SHARE * block.tokens)) + HEADING_TOKENS
             self._extract(block._replace(tokens=block.tokens - spent), scores, free)
         for unit in tiers.micro:
-            if not self._written.add_micro(written, unit):
+            if unit.start not in told_units:
                 self._extract(unit, scores, free)
 
         # The reserved pool buys the best value per token, and the top-up the best of what is left.
@@ -145,28 +140,38 @@ class DigestBuilder:
             parts = (Span(best.position, best.start + a, best.start + b) for a, b in sentences(archive.text(best)))
             selection.fill(sorted(parts, key=lambda part: part.start - part.end), before + allowance.tokens)
 
-    def _list_names(self, start: int, end: int, room: float) -> float:
-        """The names and values of a range that no quote has yet, the user's first. Returns their cost."""
+    def _add_written(self, written: Sequence[Summary], scores: Scores, room: float) -> tuple[list[Allowance], set[int]]:
+        """The ranges and the single messages that a model's summaries stand for."""
+        written, limit = [summary for summary in written if summary.end <= self._cut], self.tokens + room
+        for_micro = min(sum(summary.tokens for summary in written if summary.end - summary.start == 1), room / 3)
+        blocks = self._written.add_blocks(written, scores, room - for_micro)
+        self._framing += HEADING_TOKENS * len(blocks)
+        for block in blocks:
+            self._list_names(block, with_numbers=True)
+        return blocks, self._written.add_micro(written, scores, limit - self.tokens, self._settings.high_tokens)
+
+    def _list_names(self, block: Allowance, *, with_numbers: bool = False) -> float:
+        """The names and values of a range that the digest lacks so far, the user's first. Returns their cost."""
         archive, statements = self._archive, self._archive.statements
         found: Counter[str] = Counter()
         for position in statements.examined:
-            if start <= position < end:
+            if block.start <= position < block.end:
                 item = archive.items[position]
                 found.update(dict.fromkeys(named(item), 100 if item.kind is Kind.USER else 1))
-        for statement in statements.all:
-            if start <= statement.span.position < end and any(start == block.start for block in self._written.blocks):
+        for statement in statements.all if with_numbers else ():
+            if block.start <= statement.span.position < block.end:
                 found.update(value for value in statement.values if len(value) > 2)
         quoted = "\n".join((*map(archive.text, self.selection.spans), *(line for _, line in self._written.lines())))
         names, tokens = [], 3
         for name, _ in found.most_common():
             if name not in quoted and not any(value in name or name in value for value in statements.stale):
-                if (tokens := tokens + self._count(name) + 1) > room:
+                if (tokens := tokens + self._count(name) + 1) > block.tokens:
                     break
                 names.append(name)
         if not names:
             return 0
-        self._names[start] = " Mentions: " + defuse("; ".join(names))
-        self._framing += (cost := self._count(self._names[start]))
+        self._names[block.start] = " Mentions: " + defuse("; ".join(names))
+        self._framing += (cost := self._count(self._names[block.start]))
         return cost
 
     def _write(self, spans: list[Span]) -> str:

@@ -2,18 +2,17 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from proxy.conversation.history import Conversation
-from proxy.conversation.layout import Summary
 from proxy.planner.archive import Archive, Scores
 from proxy.planner.search import Search
 from proxy.settings.planner import PlannerSettings
 
+HEADING_TOKENS = 10
 # A micro summary scaled below this says nothing, so its unit is left to its block.
 _MIN_MICRO_TOKENS = 40
 
@@ -74,7 +73,7 @@ def tiers_for(
     )
 
 
-def around(conversation: Conversation, blocks: list[Allowance], written: Sequence[Summary]) -> list[Allowance]:
+def around(conversation: Conversation, blocks: list[Allowance], written: list[Allowance]) -> list[Allowance]:
     """The blocks less the ranges that a model has summarised. What remains shares their room by size."""
     if not written:
         return blocks
