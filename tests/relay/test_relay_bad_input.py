@@ -95,7 +95,16 @@ WORDS = [
     *("role", "type", "content", "text", "name", "id", "call_id", "tool_call_id", "tool_calls", "function", "url"),
     *("arguments", "output", "image_url", "detail", "user", "assistant", "system", "developer", "tool", "message"),
     *("function_call", "function_call_output", "reasoning", "summary", "input_text", "input_image", "input_file"),
-    *("namespace", "additional_tools", "tools", "parameters", "description", "compaction", "item_reference", "\ud83d\0"),
+    *(
+        "namespace",
+        "additional_tools",
+        "tools",
+        "parameters",
+        "description",
+        "compaction",
+        "item_reference",
+        "\ud83d\0",
+    ),
 ]
 FIELDS = [
     *("model", "tools", "functions", "stream", "stream_options", "max_tokens", "max_output_tokens", "instructions"),
@@ -113,7 +122,11 @@ SOUND = [
     {"type": "reasoning", "id": "rs_1", "summary": [{"type": "summary_text", "text": "Hm."}], "encrypted_content": "x"},
     {"type": "function_call", "call_id": "call_2", "name": "bash", "arguments": "{}"},
     {"type": "function_call_output", "call_id": "call_2", "output": [{"type": "input_text", "text": "ok"}]},
-    {"type": "additional_tools", "role": "developer", "tools": [{"type": "namespace", "name": "a", "tools": [tool("b")]}]},
+    {
+        "type": "additional_tools",
+        "role": "developer",
+        "tools": [{"type": "namespace", "name": "a", "tools": [tool("b")]}],
+    },
     {"role": "system", "content": "Be brief."},
 ]
 LONG = chatter(1500)

@@ -23,12 +23,18 @@ CHAT = "/v1/chat/completions"
 
 @pytest.mark.parametrize(("path", "field"), [(CHAT, "messages"), ("/v1/responses", "input")])
 def test_a_request_that_fits_goes_byte_for_byte(proxy, provider, path, field):
-    raw = f'{{ "{field}":[{{"content":"caf\\u00e9 \\ud83d","role":"user"}}],\n"model":"model", "new": 1.10e0 }}'.encode()
+    raw = (
+        f'{{ "{field}":[{{"content":"caf\\u00e9 \\ud83d","role":"user"}}],\n"model":"model", "new": 1.10e0 }}'.encode()
+    )
     ours = {"X-Context-User": "ann", "X-OpenWebUI-User-Email": "a@example.com", "Cookie": "contextfold=1; theirs=2"}
     response = proxy.http.post(f"{path}?api-version=1&a=%20", content=raw, headers=ours | {"X-Title": "app"})
     seen = provider.last
     assert (response.status_code, seen.raw, seen.path) == (200, raw, f"{path}?api-version=1&a=%20")
-    assert [seen.headers[name] for name in ("Authorization", "X-Title", "Cookie")] == [f"Bearer {KEY}", "app", "theirs=2"]
+    assert [seen.headers[name] for name in ("Authorization", "X-Title", "Cookie")] == [
+        f"Bearer {KEY}",
+        "app",
+        "theirs=2",
+    ]
     assert not [name for name in seen.headers if name.lower().startswith(("x-context", "x-openwebui"))]
 
 

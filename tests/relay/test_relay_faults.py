@@ -126,7 +126,9 @@ def test_a_broken_whole_reply_is_an_error(proxy, upstream, fault):
 def test_nonsense_in_valid_http_is_relayed_as_it_is(proxy, upstream, kind):
     odd = [b"", b"null", b"[" * 5000, b'{"usage": {"prompt_tokens": "many"}, "choices": 7}', b"<html>\xff</html>"]
     for body in [*odd, *(b"data: %s\n\n" % text for text in odd), random.Random(2).randbytes(3000)]:
-        upstream.script = lambda connection, body=body: connection.sendall(reply(body, headers=b"content-type: %s\r\n" % kind))
+        upstream.script = lambda connection, body=body: connection.sendall(
+            reply(body, headers=b"content-type: %s\r\n" % kind)
+        )
         for response in (proxy.chat(chatter(600), stream=True), proxy.responses("Hello")):
             assert (response.status_code, response.content) == (200, body)
 

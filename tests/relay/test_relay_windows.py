@@ -42,7 +42,10 @@ SERVERS = {
     "vLLM": {"/v1/models": listed(owned_by="vllm", max_model_len=4096)},
     "OpenRouter": {"/v1/models": listed(context_length=8192, top_provider={"context_length": 4096})},
     "Groq": {"/v1/models": listed(context_window=4096)},
-    "llama.cpp": {"/v1/models": listed(owned_by="llamacpp"), "/props": {"default_generation_settings": {"n_ctx": 4096}}},
+    "llama.cpp": {
+        "/v1/models": listed(owned_by="llamacpp"),
+        "/props": {"default_generation_settings": {"n_ctx": 4096}},
+    },
     "LM Studio": {"/v1/models": listed(owned_by="organization_owner"), "/api/v1/models": {"models": [LOADED]}},
 }
 
