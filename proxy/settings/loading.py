@@ -86,6 +86,9 @@ def _check_variables(holding_keys: set[str | None]) -> None:
         name = re.sub(r"(__KEYS)__.+|__(FILE|ENV)$", r"\1", variable.upper())
         if name.startswith(ENV_PREFIX) and name not in known:
             raise BadSettings(_unknown(variable, known))
+        # Other empty variables count as unset, but that would let everybody in.
+        if name == f"{ENV_PREFIX}ACCESS__KEYS" != variable.upper() and not value:
+            raise BadSettings(f"{variable} is empty. Give it the client's key, or unset it.")
 
 
 def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from proxy.settings.secret import Key, Secret
 from proxy.settings.section import Section, Url, Words
@@ -51,6 +51,13 @@ class AccessSettings(Section):
     """Open WebUI's FORWARD_USER_INFO_HEADER_JWT_SECRET. With it, only a signed header names a user."""
     unsigned_clients: Words = ()
     """Names of the client keys that may still name a user in a plain header when openwebui_secret is set."""
+
+    @field_validator("keys", mode="before")
+    @classmethod
+    def _names_differ(cls, keys: object) -> object:
+        if isinstance(keys, dict) and len({str(name).lower() for name in keys}) < len(keys):
+            raise ValueError("two names differ only in case")
+        return keys
 
     @property
     def names_by_key(self) -> dict[str, str]:

@@ -12,12 +12,12 @@ from functools import lru_cache
 
 import aiohttp
 import httpx
-from httpx_aiohttp import AiohttpTransport
 
 from proxy.errors import ProxyError, bad_request
 from proxy.upstream.account import Account
 from proxy.upstream.address import Address
 from proxy.upstream.headers import Headers, request_headers, response_headers
+from proxy.upstream.stalls import Transport
 
 __all__ = ["Upstream", "request_headers", "response_headers"]
 
@@ -25,6 +25,7 @@ __all__ = ["Upstream", "request_headers", "response_headers"]
 _CACHEABLE_QUERY = re.compile(r"(api-version=[\w-]{1,32})?")
 # A smaller body fits the socket's buffer, so writing it cannot stall.
 _BUFFERED_BYTES = 32_768
+_CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 class Upstream:
@@ -39,7 +40,7 @@ class Upstream:
         self._proxy = _environment_proxy(address)
         # uvicorn and llama.cpp close idle connections after 5 s, and a request sent just then would be lost.
         limits = httpx.Limits(max_connections=None, keepalive_expiry=4 if address.is_local else 30)
-        self._transport = AiohttpTransport(limits=limits, proxy=self._proxy)
+        self._transport = Transport(limits=limits, proxy=self._proxy)
 
     async def send(
         self, method: str, path: str, query: str, headers: Headers, content: bytes | AsyncIterator[bytes]
@@ -49,7 +50,7 @@ class Upstream:
         response = await self._send(method, url, headers, content, self._waits)
         if self.account.key:
             response.headers.pop("set-cookie", None)
-        if response.status_code != 200 and (error := self._not_for_clients(response)):
+        if error := self._not_for_clients(response):
             await response.aclose()
             raise error
         return response
@@ -107,7 +108,12 @@ class Upstream:
                 stream.on_chunk = None
 
     def _not_for_clients(self, response: httpx.Response) -> ProxyError | None:
-        status, where = response.status_code, f"The upstream {self.address}"
+        is_garbled = _CONTROL.search(b"".join([value for _, value in response.headers.raw]))
+        if (status := response.status_code) == 200 and not is_garbled:
+            return None
+        where = f"The upstream {self.address}"
+        if is_garbled:
+            return ProxyError(502, "upstream_failed", f"{where} sent a header that is not valid HTTP.")
         if not 200 <= status < 600:
             return ProxyError(502, "upstream_failed", f"{where} answered with the status {status}.")
         if self.account.hides_redirects and response.has_redirect_location:
@@ -185,7 +191,7 @@ def _cause(error: BaseException, connect_timeout: float) -> str:
             return f"the proxy answered {link.status}"
         if isinstance(link, aiohttp.ServerDisconnectedError | ConnectionResetError):
             return "it closed the connection without a reply"
-        if isinstance(link, aiohttp.ClientResponseError):
+        if isinstance(link, aiohttp.ClientResponseError | UnicodeError):
             return "its reply is not valid HTTP"
         if isinstance(link, OSError) and link.errno == errno.ECONNREFUSED:
             return "connection refused. Check that it is running, and the port"

@@ -66,6 +66,7 @@ BEFORE_THE_REPLY = {
     "is not HTTP": (sends(b"SSH-2.0-OpenSSH\r\n\r\n"), 502),
     "sends noise": (sends(random.Random(1).randbytes(5000)), 502),
     "has no such status": (sends(reply(b"{}", b"999 What")), 502),
+    "has a status text that is not UTF-8": (sends(reply(b"{}", b"200 \xff")[:-1], then=drain), 502),
     "switches protocols": (sends(b"HTTP/1.1 101 OK\r\nupgrade: x\r\nconnection: upgrade\r\n\r\n", then=drain), 502),
     "has a control character in a header": (sends(reply(b"{}", headers=b"x-a: b\x01c\r\n")), 502),
     "has a space in a header's name": (sends(reply(b"{}", headers=b"x a: b\r\n")), 502),
@@ -131,11 +132,6 @@ def test_nonsense_in_valid_http_is_relayed_as_it_is(proxy, upstream, kind):
         )
         for response in (proxy.chat(chatter(600), stream=True), proxy.responses("Hello")):
             assert (response.status_code, response.content) == (200, body)
-
-
-def test_a_status_text_in_latin_1_is_no_fault(proxy, upstream):
-    upstream.script = sends(reply(b"{}", "403 Accès refusé".encode("latin-1")))
-    assert proxy.chat(HELLO).status_code == 403
 
 
 @pytest.mark.parametrize("path", PATHS)

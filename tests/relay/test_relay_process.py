@@ -30,8 +30,7 @@ def workers_of(proxy):
 def held_until(released):
     async def script(request, seen):
         response = await stream(request, WORD)
-        while not released.is_set():
-            await asyncio.sleep(0.02)
+        await asyncio.to_thread(released.wait, 120)
         await response.write(b"data: [DONE]\n\n")
         return response
 
