@@ -51,7 +51,7 @@ class Users:
                 return str(jwt.decode(token, options={"verify_signature": False, "require": ["sub"]})["sub"])
             claims = jwt.decode(
                 token,
-                self._secret,
+                jwt.Key.from_secret(self._secret, "HS256"),
                 algorithms=["HS256"],
                 issuer="open-webui",
                 leeway=_CLOCK_SKEW_SECONDS,

@@ -35,8 +35,9 @@ class KeyHomes:
         """The headers, less any credentials that are not this provider's."""
         if self._is_simple and provider is self._taker:
             return headers
-        homes = [self.of_key(key) for key in header_keys(headers) or [""]]
-        if all(home is provider for home in homes):
-            return [header for header in headers if bare(header[1]) not in self._ours]
-        own = {key for key in header_keys(headers) if self.of_key(key) is provider}
+        keys = set(header_keys(headers)) or {""}
+        own = {key for key in keys if self.of_key(key) is provider}
+        headers = [header for header in headers if bare(header[1]) not in self._ours]
+        if own == keys:
+            return headers
         return [(name, value) for name, value in headers if not SECRET_NAME.search(name) or bare(value) in own]

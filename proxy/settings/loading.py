@@ -113,5 +113,6 @@ def _explain(error: ErrorDetails) -> str:
 
 def _unknown(name: str, known: list[str]) -> str:
     elsewhere = [other for other in known if other.rpartition(".")[2] == name.rpartition(".")[2]]
-    close = elsewhere or difflib.get_close_matches(name, known, n=1)
+    # First a slip of the finger, then the right name in the wrong group.
+    close = difflib.get_close_matches(name, known, 1, 0.92) or elsewhere or difflib.get_close_matches(name, known, 1)
     return f"unknown setting {name}" + (f" (did you mean {close[0]}?)" if close else "")

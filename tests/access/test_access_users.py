@@ -17,7 +17,8 @@ SIGNED = {"access": {"openwebui_secret": SECRET}}
 
 def token(secret=SECRET, algorithm="HS256", **changes):
     claims = {"sub": "ann", "iss": "open-webui", "iat": int(time.time()), "exp": int(time.time()) + 3000} | changes
-    return jwt.encode({name: value for name, value in claims.items() if value is not None}, secret, algorithm)
+    key = secret and jwt.Key.from_secret(secret, algorithm)
+    return jwt.encode({name: value for name, value in claims.items() if value is not None}, key, algorithm)
 
 
 @pytest.fixture

@@ -25,7 +25,8 @@ class Recording(Provider):
         self.listed, self.requests = list(listed), []
 
     async def _handle(self, request):
-        self.requests.append((request.method, request.path_qs, dict(request.headers), await request.read()))
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        self.requests.append((request.method, request.path_qs, headers, await request.read()))
         return await super()._handle(request)
 
     def saw(self, text):

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proxy.upstream.overflow import Overflow, is_stale_thinking, read_overflow
@@ -95,3 +95,17 @@ DOCUMENTS = st.recursive(
 def test_garbage_never_raises(status, body):
     read_overflow(status, body)
     is_stale_thinking(status, body)
+
+
+PIECES = st.sampled_from(["9" * 5000, "0", "-1", "1e999", "NaN", "\\ud83d", "\0", "٤٠٩٦", '"', "{", " " * 9000])
+
+
+@settings(max_examples=500)
+@given(st.sampled_from(ENTRIES), st.lists(st.tuples(st.floats(0, 1), st.integers(0, 8), PIECES), max_size=3))
+def test_a_damaged_error_gives_sound_figures_or_none(entry, edits):
+    text = encode(entry["body"]).decode()
+    for share, length, piece in edits:
+        start = int(share * len(text))
+        text = text[:start] + piece + text[start + length :]
+    if overflow := read_overflow(entry["status"], text.encode()):
+        assert all(figure is None or 0 < figure < 10**10 for figure in (overflow.window, overflow.prompt_tokens))
