@@ -1,0 +1,1 @@
+"""What `contextfold check` and `contextfold explain` find out."""
