@@ -77,7 +77,9 @@ class Fates:
         search = self._search
         held = {term for span in self._recalled[position] for term in term_ids(search.archive.text(span))}
         words = re.findall(r"\w+", search.query.text.lower())
-        weights = {word: sum(search.weights.get(term, 0) for term in held.intersection(term_ids(word))) for word in words}
+        weights = {
+            word: sum(search.weights.get(term, 0) for term in held.intersection(term_ids(word))) for word in words
+        }
         if shared := sorted((word for word in weights if weights[word]), key=lambda word: -weights[word]):
             return f"has the search words {', '.join(shared[:_WORDS_SHOWN])}"
         return "near a passage that has the search words"
