@@ -6,17 +6,23 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from functools import partial
 
+import httpx
+
+from proxy.errors import ProxyError
 from proxy.exchange.activity import Activity, Note
 from proxy.exchange.exchange import Exchange
 from proxy.models.helper import Helper
 from proxy.models.job import CallFailed, Job
 from proxy.models.route import Route, named_route, own_route
 from proxy.models.traffic import Traffic
+from proxy.models.wording import Habits, body_for
 from proxy.settings.models import ModelChoice
 from proxy.settings.schema import Settings
 from proxy.upstream.client import Upstream
 from proxy.upstream.discovery import Discovery
 from proxy.wire.body import Json
+from proxy.wire.chat import CHAT
+from proxy.wire.reply import Reply, parse_reply
 
 __all__ = ["CallFailed", "Helper", "Job", "ModelCalls"]
 
@@ -71,6 +77,20 @@ class ModelCalls:
             finally:
                 if exchange.report.status == 429:
                     self._traffic.pause(own_route(exchange)).open("rate_limited", self._settings.writer.pause)
+
+    async def count(self, exchange: Exchange, text: str) -> int:
+        """The upstream's count for a prompt of this text, or 0. A request waits for it."""
+        route, job, reply = own_route(exchange), Job("count", text, 1), Reply()
+        # OpenAI's Responses API refuses a lower limit.
+        limit = {route.limit_field: 1 if route.api is CHAT else 16}
+        body = {"model": exchange.request.model, **body_for(job, route.api, Habits()), **limit}
+        with self._traffic.turns(route.upstream.address).request(0), contextlib.suppress(ProxyError, httpx.HTTPError):
+            reply.read(parse_reply((await route.post(body)).body))
+        if not (usage := reply.usage):
+            return 0
+        spent = usage.input_tokens, usage.output_tokens
+        self._note(Activity(exchange.caller, exchange.scope.conversation, "call", job.purpose, None, 1, *spent))
+        return usage.input_tokens
 
     def describe(self) -> str:
         """For the start-up message: where text goes."""

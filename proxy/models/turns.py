@@ -36,7 +36,7 @@ class Turns:
         finally:
             self._requests -= 1
             self._turns_undisturbed += 1
-            self._last_request, self._cached_tokens = monotonic(), tokens
+            self._last_request, self._cached_tokens = monotonic(), max(self._cached_tokens, tokens)
             self._changed.set()
 
     async def when_idle(self, call: Callable[[], Coroutine[Any, Any, T]]) -> T:

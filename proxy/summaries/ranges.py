@@ -1,5 +1,6 @@
 """Which ranges to have summarised next. Each begins where a paid one ends, so no later fold moves them."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -101,8 +102,8 @@ def _is_long_speech(conversation: Conversation, position: int, least: int) -> bo
 
 def _bounds(conversation: Conversation, start: int, stop: int, sizes: Sizes) -> Iterator[int]:
     """A range is full when one more unit would not fit. It ends before the user's last turn, if that is near."""
-    items = conversation.items
-    units = [at for at in conversation.unit_starts if start <= at <= stop]
+    items, starts = conversation.items, conversation.unit_starts
+    units = starts[bisect_left(starts, start) : bisect_right(starts, stop)]
     source, turn, since_turn = 0, start, 0
     for at, after in pairwise(units):
         size = sum(map(size_of, items[at:after]))

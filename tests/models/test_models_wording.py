@@ -121,3 +121,10 @@ def test_a_key_needs_its_url():
 def test_no_helper_when_the_writer_is_off(start_proxy):
     driver = Driver(start_proxy(writer={"enabled": False}))
     assert driver.calls.helper(driver.exchange) is None
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_measuring_a_tokenizer_is_counted_and_needs_no_writer(start_proxy, provider, api):
+    driver, provider.ratio = Driver(start_proxy(), api), 2
+    assert driver.run(driver.calls.count(driver.exchange, prose(300))).result(30) == 2 * provider.last.tokens
+    assert [(note.what, note.input_tokens) for note in driver.notes] == [("count", 2 * provider.last.tokens)]
