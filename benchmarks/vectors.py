@@ -3,8 +3,10 @@
 The settings come from the environment, as in `CONTEXTFOLD_VECTORS__BACKEND=sentence-transformers`.
 """
 
+import asyncio
 import random
 import statistics
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -55,12 +57,31 @@ def measure_embedder(vectors: Vectors) -> None:
     if model_cpu:
         print(f"          {tokens / model_cpu:,.0f} tokens for each second of the model's CPU")
 
-    waits = []
+    waits, model_cpu = [], model_cpu_seconds()
     for question in sentences(QUESTIONS, QUESTION_WORDS):
         began = time.perf_counter()
         vectors.query(question)
         waits.append(time.perf_counter() - began)
     print(f"question: median {statistics.median(waits) * 1000:.1f} ms, {vectors.status()['missed_queries']} missed")
+    if model_cpu:
+        print(f"          {(model_cpu_seconds() - model_cpu) / QUESTIONS * 1000:.0f} ms of the model's CPU each")
+
+
+async def lateness(seconds: float) -> float:
+    """The 99th percentile, in milliseconds, of how late the event loop's timers fire."""
+    delays, end = [], time.perf_counter() + seconds
+    while (began := time.perf_counter()) < end:
+        await asyncio.sleep(0.002)
+        delays.append(time.perf_counter() - began - 0.002)
+    return statistics.quantiles(delays, n=100)[-1] * 1000
+
+
+def measure_event_loop(vectors: Vectors) -> None:
+    sys.setswitchinterval(0.001)  # as `contextfold serve` does
+    idle = asyncio.run(lateness(3))
+    vectors.want(CALLER, "long chat", sentences(5000, PASSAGE_WORDS + 1))
+    print(f"event loop: p99 {idle:.1f} ms late when idle, {asyncio.run(lateness(3)):.1f} ms while embedding")
+    vectors.forget(CALLER.owner)
 
 
 def measure_reranker(vectors: Vectors) -> None:
@@ -82,6 +103,7 @@ def main() -> None:
         measure_embedder(vectors)
         if settings.vectors.reranker:
             measure_reranker(vectors)
+        measure_event_loop(vectors)
         for child in psutil.Process().children():
             print(f"a model's process: {child.memory_info().rss / 1e6:.0f} MB resident")
         print(f"multilingual: {vectors.status()['multilingual']}")

@@ -12,12 +12,12 @@ from sqlalchemy import Connection, delete, select
 
 from proxy.caches import drop
 from proxy.store.database import Database, upsert
-from proxy.store.scope import Scope
+from proxy.store.scope import LASTING, Scope
+from proxy.store.tables.base import forgettings
 from proxy.store.tables.vectors import embedders, vectors
 
 Vector = NDArray[np.float32]  # of length 1, so that a dot product is the cosine
 
-MEMORIES = "memories"  # the conversation whose rows never expire
 _STORED = np.dtype("<f2")
 _ENTRY_BYTES = 400
 _DIGESTS_PER_STATEMENT = 500
@@ -53,16 +53,21 @@ class VectorStore:
     def stored_in(self, scope: Scope, digests: Collection[bytes]) -> Collection[bytes]:
         return self._rows(digests, **scope._asdict()).keys()
 
-    def write(self, scope: Scope, new: Mapping[bytes, Vector]) -> dict[bytes, Vector]:
+    def write(self, scope: Scope, new: Mapping[bytes, Vector], asked_at: float) -> dict[bytes, Vector]:
         """Returns the vectors as they will be read: rounded, so that a restart changes no ranking."""
         encoded = {key: _encoded(vector) for key, vector in new.items()}
         shared = scope._asdict() | {
             "model": self._model,
-            "used": None if scope.conversation == MEMORIES else time.time(),
+            "used": None if scope.conversation == LASTING else time.time(),
         }
         rows = [shared | {"digest": key, "vector": data} for key, data in encoded.items()]
+
+        def write(connection: Connection) -> None:
+            if not _was_forgotten(connection, scope, asked_at):
+                upsert(connection, vectors, rows)
+
         if rows:
-            self._database.attempt(lambda connection: upsert(connection, vectors, rows))
+            self._database.attempt(write)
         rounded = {key: _decoded(data) for key, data in encoded.items()}
         with self._lock:
             self._held.update({(scope.owner, key): vector for key, vector in rounded.items()})
@@ -120,6 +125,12 @@ class VectorStore:
 
 def is_same_model(fingerprint: Vector, other: Vector) -> bool:
     return fingerprint.shape == other.shape and bool(fingerprint @ other > _SAME_MODEL_COSINE)
+
+
+def _was_forgotten(connection: Connection, scope: Scope, since: float) -> bool:
+    """A process hears of a deletion only a moment after it, which is time enough to store many vectors."""
+    recent = forgettings.c.target.in_(("", scope.conversation)), forgettings.c.used >= since
+    return connection.execute(select(forgettings).filter_by(owner=scope.owner).where(*recent)).first() is not None
 
 
 def _batches(digests: Iterable[bytes]) -> Iterator[list[bytes]]:

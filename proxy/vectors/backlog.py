@@ -2,9 +2,11 @@
 
 import contextlib
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from proxy.access.identity import Caller
 from proxy.store.scope import Scope
@@ -17,6 +19,7 @@ class Work:
     caller: Caller
     scope: Scope
     texts: dict[str, None] = field(default_factory=dict)
+    asked_at: float = field(default_factory=time.time)
 
 
 class Backlog:
@@ -40,8 +43,9 @@ class Backlog:
             if self._room <= 0:
                 return False
             if scope not in self._waiting:
-                self._waiting[scope] = Work(caller, scope)
                 self._turns.append(scope)
+            if scope not in self._waiting or not self._waiting[scope].texts:
+                self._waiting[scope] = Work(caller, scope)
             waiting = self._waiting[scope].texts
             new = dict.fromkeys(text for text in texts if text not in waiting)
             waiting |= new
@@ -57,7 +61,7 @@ class Backlog:
                     self._changed.wait()
                 elif (work := self._waiting[self._turns[0]]).texts:
                     self._turns.rotate(-1)
-                    batch = Work(work.caller, work.scope, dict(zip(work.texts, [None] * count, strict=False)))
+                    batch = replace(work, texts=dict.fromkeys(islice(work.texts, count)))
                     self._running.add(batch)
                     return batch
                 else:

@@ -86,7 +86,7 @@ class Indexer:
         new |= {key: vector for key, vector in found.items() if key not in stored}
         with self.writing:
             kept = {key for text, key in digests.items() if text in work.texts}
-            found |= self.store.write(work.scope, {key: new[key] for key in new.keys() & kept})
+            found |= self.store.write(work.scope, {key: new[key] for key in new.keys() & kept}, work.asked_at)
             self.version += bool(new)
         return {text: found[key] for text, key in digests.items() if key in found}, computed is not None
 

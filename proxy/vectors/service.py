@@ -10,8 +10,8 @@ from proxy.access.identity import Caller
 from proxy.exchange.activity import Note
 from proxy.settings.schema import Settings
 from proxy.store.database import Database
-from proxy.store.scope import Scope
-from proxy.store.vectors import MEMORIES, Vector, digest
+from proxy.store.scope import LASTING, Scope
+from proxy.store.vectors import Vector, digest
 from proxy.vectors.indexer import Indexer
 from proxy.vectors.language import is_english
 from proxy.vectors.reranker import Reranker
@@ -19,6 +19,7 @@ from proxy.wire.body import Json
 
 __all__ = ["MEMORIES", "Vector", "Vectors"]
 
+MEMORIES = LASTING  # the conversation that holds the vectors of long-term memories
 _RECENT_QUESTIONS = 256
 
 

@@ -7,6 +7,7 @@ from support.embeddings import Embeddings
 from support.proxy import wait_for
 from support.vectors import ANNA, BEN, Gate, has, rows, settle
 
+from proxy.store.forgetting import forget
 from proxy.store.tables.vectors import vectors as table
 from proxy.vectors.service import MEMORIES
 
@@ -119,6 +120,23 @@ def test_work_under_way_does_not_write_back_what_was_deleted(vectors, embeddings
     assert [row.owner for row in rows(database)] == [BEN.owner]
     assert not any(has(vectors, *texts))
     assert "word49" not in embeddings.texts
+
+
+@pytest.mark.parametrize("conversation", [None, "chat"])
+def test_a_deletion_by_another_process_stops_queued_work_but_not_later_work(
+    vectors, embeddings, database, conversation
+):
+    vectors.embed(ANNA, "chat", ["red boat"])
+    embeddings.script = gate = Gate("word0")
+    vectors.want(ANNA, "chat", [f"word{n}" for n in range(50)])
+    gate.wait_until_reached()
+    forget(database, ANNA.owner, conversation)
+    gate.open()
+    settle(vectors)
+    assert rows(database) == []
+    vectors.want(ANNA, "chat", ["green hill"])
+    settle(vectors)
+    assert len(rows(database)) == 1
 
 
 def test_vectors_serve_from_memory_when_the_database_fails(vectors, database):

@@ -36,7 +36,7 @@ class ModelProcess:
                 raise Unavailable("contextfold is stopping")
             self._child = _Child(self._spec, progress)
         try:
-            return self.call(method, self._spec, is_urgent=True)
+            return self.call(method, self._spec, is_urgent=method == "load")
         except Unavailable:
             self.stop()
             raise
