@@ -22,6 +22,7 @@ from proxy.vectors.service import Vectors
 
 CALLER = Caller("tenant", "user", "owner")
 PASSAGES, PASSAGE_WORDS, QUESTIONS, QUESTION_WORDS, CANDIDATES = 192, 70, 30, 12, 60
+RERANKINGS = 5
 
 
 def sentences(count: int, length: int) -> list[str]:
@@ -90,8 +91,10 @@ def measure_reranker(vectors: Vectors) -> None:
             raise SystemExit(status["problem"])
         time.sleep(0.1)
     candidates = sentences(CANDIDATES, PASSAGE_WORDS)
-    scored = [len(vectors.rerank(question, candidates)) for question in sentences(QUESTIONS, QUESTION_WORDS)]
+    model_cpu = model_cpu_seconds()
+    scored = [len(vectors.rerank(question, candidates)) for question in sentences(RERANKINGS, QUESTION_WORDS)]
     print(f"reranker: a median of {statistics.median(scored):.0f} of {CANDIDATES} passages in its budget")
+    print(f"          {(model_cpu_seconds() - model_cpu) / max(sum(scored), 1) * 1000:.0f} ms of the model's CPU each")
 
 
 def main() -> None:

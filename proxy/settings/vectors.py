@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from proxy.settings.secret import Key
 from proxy.settings.section import Count, Section, Url
 
 
@@ -34,7 +35,7 @@ class VectorSettings(Section):
     """With false, nothing is fetched: a model must be in a folder or in the Hugging Face cache."""
     url: Url | None = None
     """The base URL for the "openai" back end. Conversation text is sent there."""
-    key: SecretStr | None = None
+    key: Key | None = None
     """The key for `url`. A caller's key never goes there."""
     dimensions: Count | None = None
     """Asks `url` for shorter vectors, if its model offers them."""

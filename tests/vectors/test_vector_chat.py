@@ -2,7 +2,7 @@ from support.histories import chatter, user
 from support.proxy import wait_for
 from support.vectors import settle
 
-HISTORY, QUESTION = chatter(10_000), "Any canine companions?"
+HISTORY, QUESTION = chatter(10_000), "Which furry canine companion shares our household nowadays?"
 
 
 def test_a_message_that_keywords_miss_comes_back_by_its_meaning(start_proxy, provider, embeddings):

@@ -18,7 +18,7 @@ from proxy.vectors.local.files import local_first
 from proxy.vectors.local.protocol import Spec
 
 _IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
-_PAIRS_AT_ONCE = 4
+_PAIRS_AT_ONCE = 2
 
 
 def _load(kind: Any, spec: Spec, progress: Progress) -> Any:
