@@ -123,7 +123,8 @@ class Describer:
             self._note(activity("described", failure.code))
         else:
             self._notes.remember(scope.owner, {key: text})
-            if not exchange.caller.is_provisional:
+            # One that is still awaited is stored with its request, once the provider accepts that.
+            if exchange.report.is_accepted and not exchange.caller.is_provisional:
                 await asyncio.to_thread(self._notes.put, scope, {key: text})
             self._note(activity("described"))
 

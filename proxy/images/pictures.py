@@ -52,12 +52,9 @@ def pictures_of(request: Request) -> list[Picture]:
 
 
 def _newest_turn(conversation: Conversation) -> int:
-    """Where the last message begins, or the last step's results with the message in which a client adds their images.
-
-    An earlier user message with no answer is old: a chat client keeps it after an error.
-    """
+    """The last message, or the last run of results. What came before is old even if unanswered, as after an error."""
     position, items = max(conversation.newest, 0), conversation.items
-    while position and items[position].kind is not Kind.MODEL and items[position - 1].kind is Kind.RESULT:
+    while position and items[position - 1].kind is items[position].kind is Kind.RESULT:
         position -= 1
     return position
 

@@ -35,7 +35,8 @@ class StandIns:
         descriptions = {key: noted[key] for key in keys if key in noted}
         chosen = {names[p]: stand_in(noted[p.image.key]) if p.image.key in noted else PLACEHOLDER for p in undecided}
         if chosen:
-            exchange.writes.append(partial(self._notes.put, exchange.scope, chosen))
+            used = {p.image.key: noted[p.image.key] for p in undecided if p.image.key in noted}
+            exchange.writes.append(partial(self._notes.put, exchange.scope, chosen | used))
         noted |= chosen
         return descriptions, {picture: noted[name] for picture, name in names.items()}
 

@@ -8,7 +8,7 @@ from cachetools import LRUCache
 from sqlalchemy import Connection, select
 
 from proxy.caches import drop
-from proxy.store.database import Database, upsert
+from proxy.store.database import Database
 from proxy.store.scope import Scope
 from proxy.store.tables.images import image_notes as notes
 
@@ -43,7 +43,7 @@ class ImageNotes:
         self.remember(scope.owner, texts)
         common = {**scope._asdict(), "used": time.time()}
         rows = [common | {"name": name, "text": text.encode("utf-8", "surrogatepass")} for name, text in texts.items()]
-        self._database.attempt(lambda connection: upsert(connection, notes, rows))
+        self._database.store(notes, rows)
 
     def forget(self, owner: str) -> None:
         with self._lock:

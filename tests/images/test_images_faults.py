@@ -59,6 +59,18 @@ def test_invalid_base64_in_an_old_turn_never_blocks_the_chat(start_talk, models)
     assert (models.shown, len(models.chats)) == (["red"], 1)
 
 
+@pytest.mark.parametrize("api", ["responses"])
+def test_a_tools_broken_image_is_old_once_the_user_has_spoken(start_talk, models):
+    talk, image = start_talk(), {"type": "input_image", "image_url": BROKEN}
+    talk.history += [
+        talk.message("Look."),
+        {"type": "function_call", "call_id": "c1", "name": "view_image", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "c1", "output": [image]},
+    ]
+    assert talk.proxy.responses(talk.history).json()["error"]["code"] == "invalid_base64"
+    assert talk.say("Never mind.").headers["X-Context-Images"] == "placeholder=1"
+
+
 def test_with_images_off_nothing_is_checked(start_talk, models):
     start_talk(images={"enabled": False}).say("Look.", BROKEN)
     assert models.shown == [BROKEN]

@@ -20,7 +20,7 @@ def show(talk, colours=THINGS):
     """Shows images, and talks on until they are about to be folded."""
     for colour in colours:
         talk.add("Look at this.", colour)
-    talk.history += chatter(1500)
+    talk.history += chatter(1900)
     for turn in range(len(colours) // 2 + 2):
         talk.say(prose(10, turn))
         settle(talk)
@@ -58,9 +58,20 @@ def test_a_description_that_arrives_after_the_fold_leaves_the_prompt_as_it_was(s
     talk.say("Good.")
     before = models.last
     settle(talk)
-    talk.say("What was on the label of the red square?")
+    assert talk.say("Thanks.").headers["X-Context-Images"] == "described=1"
     assert extends(models.last, before)
+    talk.say("What was on the label of the red square?")
     assert "RED-4471" in models.last.text
+
+
+def test_a_vision_model_never_waits_for_a_description(start_talk, models):
+    talk, models.delay = start_talk(), 3600
+    talk.add("Look at this.", "red")
+    talk.history += chatter(9000)
+    talk.say("Fine.")
+    talk.say("Good.")
+    wait_for(lambda: models.described)
+    assert talk.say("What was that?").headers["X-Context-Images"] == "placeholder=1"
 
 
 def test_nothing_is_spent_on_a_one_off_request_or_far_from_a_fold(start_talk, models):

@@ -52,6 +52,36 @@ def test_one_users_description_never_reaches_another(start_talk, models):
     assert "Something else." in models.last.text
 
 
+def test_a_forgotten_conversation_takes_its_descriptions_along(start_talk, models):
+    talk = start_talk(**BLIND, **EYES)
+    conversation = talk.ask("Look.", "red").headers["X-Context-Conversation"]
+    assert talk.proxy.http.delete(f"/v1/context/conversations/{conversation}").status_code == 200
+    talk.ask("Look.", "red")
+    assert models.described == ["red", "red"]
+
+
+def test_nothing_is_stored_for_a_request_that_the_provider_refuses(start_talk, models):
+    models.refusal = lambda colours: None if colours else error(403, "Not this model.")
+    assert start_talk(**BLIND, **EYES).ask("Look.", "red").status_code == 403
+    start_talk(**BLIND, **EYES).ask("Look.", "red")
+    assert models.described == ["red", "red"]
+
+
+@pytest.mark.parametrize("api", ["responses"])
+def test_a_computer_calls_screenshot_has_no_place_for_text(start_talk, models):
+    call = {"type": "computer_call", "call_id": "c1", "action": {"type": "screenshot"}}
+    screenshot = {"type": "computer_screenshot", "image_url": URLS["red"]}
+    items = [user("Look."), call, {"type": "computer_call_output", "call_id": "c1", "output": screenshot}]
+    start_talk(images={"mode": "text"}).proxy.responses(items)
+    assert (models.last.items, models.described) == (items, [])
+
+
+def test_the_start_up_message_says_where_images_go(start_process):
+    named = {"WRITER__ENABLED": "true", "IMAGES__MODEL": "eyes"}
+    process = start_process(env={f"CONTEXTFOLD_{name}": value for name, value in named.items()})
+    wait_for(lambda: "images go to eyes at the same upstream" in process.log)
+
+
 def test_with_no_describer_a_placeholder_stays_and_the_header_says_so(start_talk, models):
     reply = start_talk(**BLIND).say("What is this?", "red")
     assert models.last.items[0]["content"] == f"What is this?\n\n{PLACEHOLDER}"
