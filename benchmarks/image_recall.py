@@ -35,7 +35,8 @@ def folded_album(proxy: Proxy, urls: list[str]) -> Talk:
     talk = Talk("chat", proxy)
     for url in urls:
         talk.add("Look at this.", url)
-    talk.history += chatter(2 * WINDOW)
+    # The same two messages again and again, so that the embedder has little else to do.
+    talk.history += chatter(84) * (WINDOW // 42)
     talk.say("Fine.")
     talk.say("Good.")
     proxy.http.get("/health")

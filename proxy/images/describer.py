@@ -124,7 +124,7 @@ class Describer:
         else:
             self._notes.remember(scope.owner, {key: text})
             # One that is still awaited is stored with its request, once the provider accepts that.
-            if exchange.report.is_accepted and not exchange.caller.is_provisional:
+            if exchange.report.is_accepted:
                 await asyncio.to_thread(self._notes.put, scope, {key: text})
             self._note(activity("described"))
 
