@@ -49,7 +49,7 @@ class Library:
         if count:
             self._note(Activity(caller, conversation, "memory", what, count=count))
 
-    def page(self, caller: Caller, limit: int, after: str | None = None) -> list[Entry]:
+    def page(self, caller: Caller, limit: int | None, after: str | None = None) -> list[Entry]:
         return self.database.run(lambda connection: memories.page(connection, caller.owner, limit, after))
 
     def search(self, caller: Caller, query: str) -> list[Entry]:

@@ -1,13 +1,16 @@
 """Memory as the proxy uses it."""
 
 import asyncio
+from functools import partial
 
 from proxy.access.identity import Caller
 from proxy.exchange.activity import Note
 from proxy.exchange.exchange import Exchange
 from proxy.folding.aids import Source
+from proxy.memory.learner import Learner
 from proxy.memory.library import Library
 from proxy.memory.recall import Recall
+from proxy.memory.turns import is_idle, is_users_turn
 from proxy.models.calls import ModelCalls
 from proxy.settings.schema import Settings
 from proxy.store.database import Database
@@ -16,8 +19,9 @@ from proxy.vectors.service import Vectors
 
 class Memory:
     def __init__(self, settings: Settings, database: Database, calls: ModelCalls, vectors: Vectors, note: Note) -> None:
-        self._settings, self._calls = settings.memory, calls
+        self._settings, self._writer, self._calls = settings.memory, settings.writer, calls
         self.library = Library(settings, database, vectors, note)
+        self._learner = Learner(self.library, settings.writer.timeout)
 
     def source(self, exchange: Exchange) -> Source | None:
         """Called on the event loop for each request, so it must be quick."""
@@ -27,8 +31,15 @@ class Memory:
 
     def after(self, exchange: Exchange) -> None:
         """Called on the event loop after each accepted request, so it must be quick."""
-        if self._applies(exchange) and self.library.shelves.needs_vectors(exchange.caller.owner):
-            self.embed_later(exchange.caller)
+        if not self._applies(exchange):
+            return
+        caller, conversation, chat = exchange.caller, exchange.request.conversation, exchange.scope.conversation
+        if self.library.shelves.needs_vectors(caller.owner):
+            self.embed_later(caller)
+        if not exchange.client.is_temporary and is_users_turn(conversation) and not is_idle(conversation):
+            helper = self._calls.helper(exchange, self._settings, self._writer) if self._settings.learn else None
+            key = "memory", caller.owner, chat, conversation.items[-1].fingerprint
+            self._calls.spawn(key, partial(self._learner.read, caller, chat, conversation, helper))
 
     def embed_later(self, caller: Caller) -> None:
         """Called on the event loop. Gives a user's memories the vectors that they lack."""

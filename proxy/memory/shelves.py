@@ -82,6 +82,10 @@ class Shelves:
         self.discard_unless_stored(caller.owner, [entry.content for entry in batch])
         return bool(batch)
 
+    def embed_all(self, caller: Caller) -> None:
+        while self._vectors.model and self.embed_some(caller):
+            pass
+
     def discard_unless_stored(self, owner: str, texts: Sequence[str]) -> None:
         """For vectors of facts that were not saved, or that were deleted while they were being embedded."""
         if self._vectors.model and texts:

@@ -84,7 +84,7 @@ def stored_ids(connection: Connection, owner: str) -> set[str]:
     return set(connection.scalars(select(memories.c.id).filter_by(owner=owner)).all())
 
 
-def page(connection: Connection, owner: str, limit: int, after: str | None) -> list[Entry]:
+def page(connection: Connection, owner: str, limit: int | None, after: str | None) -> list[Entry]:
     """Newest first. `after` need not exist any more."""
     query = _ENTRIES.where(_CURRENT, *([memories.c.id < after] if after else ()))
     query = query.order_by(memories.c.id.desc()).limit(limit)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, select, update
 
 from proxy.errors import ProxyError
 from proxy.store.database import insert
-from proxy.store.memories import Entry, Wording, entries, find, originals
+from proxy.store.memories import Entry, Wording, changed_since, entries, find, originals, version
 from proxy.store.tables.memories import memories, memory_inserts, memory_owners, memory_turns, memory_wordings
 from proxy.text.wording import normalised
 
@@ -42,6 +42,13 @@ class Changes:
 
     def find(self, memory_id: str) -> Entry | None:
         return find(self.connection, self.owner, memory_id)
+
+    @property
+    def is_full(self) -> bool:
+        return self._total >= self._limit
+
+    def since(self, revision: int) -> list[Entry]:
+        return changed_since(self.connection, self.owner, revision)
 
     def twin(self, content: str) -> Entry | None:
         """The memory that has these words already."""
@@ -148,3 +155,15 @@ class Changes:
     def _count(self, **values: float) -> None:
         self._unmerged = int(values.get("unmerged", self._unmerged))
         self.connection.execute(update(memory_owners).filter_by(owner=self.owner).values(total=self._total, **values))
+
+
+def forget_chat(connection: Connection, owner: str, chat: str) -> list[str]:
+    """Deletes the memories last said in one conversation. Returns their wordings, whose vectors must go too."""
+    if not version(connection, owner).epoch:
+        return []
+    changes = Changes(connection, owner, "", "", 0)
+    for entry in entries(connection, owner, memories.c.chat == chat):
+        changes.delete(entry)
+    connection.execute(delete(memory_wordings).filter_by(owner=owner, chat=chat))
+    changes.retract(time.time())
+    return changes.gone

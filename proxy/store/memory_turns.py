@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection, select, update
 
 from proxy.store.database import insert
 from proxy.store.tables.memories import memory_turns as table
@@ -21,7 +21,11 @@ def claim_lost(connection: Connection, owner: str, turn: bytes, seconds: float) 
     return said
 
 
-def finish(connection: Connection, owner: str, turn: bytes) -> bool:
-    """False if another reader finished first, or if the owner has been forgotten meanwhile."""
+def is_claimed(connection: Connection, owner: str, turn: bytes) -> bool:
+    """False once another reader has finished it, or the owner has been forgotten."""
+    return connection.scalar(select(table.c.claimed_until).filter_by(owner=owner, turn=turn)) is not None
+
+
+def release(connection: Connection, owner: str, turn: bytes, *, is_read: bool) -> None:
     unread = update(table).filter_by(owner=owner, turn=turn).where(table.c.claimed_until.is_not(None))
-    return connection.execute(unread.values(claimed_until=None)).rowcount > 0
+    connection.execute(unread.values(claimed_until=None if is_read else 0))
