@@ -47,6 +47,7 @@ def upgrade() -> None:
         sa.Column("content", sa.Text, nullable=False),
         sa.Column("source", sa.String, nullable=False),
         sa.Column("updated", sa.BigInteger, nullable=False),
+        sa.Column("chat", sa.String),
     )
     op.create_table(
         "memory_turns",

@@ -71,7 +71,7 @@ def _edit(library: Library, caller: Caller, arguments: Namespace) -> Output:
 
 def _history(library: Library, caller: Caller, arguments: Namespace) -> Output:
     wordings, originals = library.history(caller, arguments.id)
-    lines = [f"{library.clock.minute(updated)}  {source:<7}  {content}" for content, source, updated in wordings]
+    lines = [f"{library.clock.minute(updated)}  {source:<7}  {content}" for content, source, updated, _ in wordings]
     lines += ["It summarises:", *_lines(library, originals)] if originals else []
     return library.shown_history(wordings, originals), lines
 

@@ -58,11 +58,11 @@ class Learner:
                 return now
             return memory_turns.claim_lost(connection, owner, turn.key, self._claim_seconds)
 
-        return None if (owner, turn.key) in self._under_way else self._library.database.attempt(claim)
+        return None if (owner, turn.key) in self._under_way else self._library.database.run(claim)
 
     def _release(self, lessons: list[Lesson], *, is_read: bool) -> None:
         def write(connection: Connection) -> None:
             for lesson in lessons:
                 memory_turns.release(connection, lesson.caller.owner, lesson.turn.key, is_read=is_read)
 
-        self._library.database.attempt(write)
+        self._library.database.run(write)

@@ -71,8 +71,7 @@ class Library:
         def read(connection: Connection) -> tuple[list[Wording], list[Entry]]:
             entry = _found(memories.find(connection, caller.owner, memory_id))
             earlier = memories.wordings(connection, caller.owner, memory_id)[memory_id]
-            current = Wording(entry.content, entry.source, entry.updated)
-            return [current, *reversed(earlier)], memories.originals(connection, caller.owner, memory_id)
+            return [entry.wording, *reversed(earlier)], memories.originals(connection, caller.owner, memory_id)
 
         return self.database.run(read)
 
@@ -153,12 +152,12 @@ class Library:
             "time": self.clock.minute(entry.updated),
         }
 
+    def shown_wording(self, wording: Wording) -> Json:
+        when = {"updated_at": wording.updated, "time": self.clock.minute(wording.updated)}
+        return {"object": "memory.wording", "content": wording.content, "source": wording.source, **when}
+
     def shown_history(self, wordings: list[Wording], originals: list[Entry]) -> Json:
-        data = [
-            {"object": "memory.wording", "content": content, "source": source, "updated_at": updated}
-            | {"time": self.clock.minute(updated)}
-            for content, source, updated in wordings
-        ]
+        data = list(map(self.shown_wording, wordings))
         return {"object": "list", "data": data, "has_more": False, "originals": list(map(self.shown, originals))}
 
     def shown_list(self, entries: list[Entry], *, has_more: bool = False) -> Json:

@@ -122,7 +122,8 @@ def _asserted(sentence: str) -> Iterator[str]:
     parts = clauses(sentence)
     if question_share(sentence):
         parts = list(takewhile(lambda clause: not question_share(clause), parts[:-1]))
-    for is_kept, run in groupby(parts, lambda clause: signs.has("lasting", clause) or not signs.has("passing", clause)):
+    is_lasting = signs.has("lasting", sentence)
+    for is_kept, run in groupby(parts, lambda clause: is_lasting or not signs.has("passing", clause)):
         if is_kept and _says_something(text := "".join(run).strip(" ,;，、—-")) and not holds_secret(text):
             yield text
 

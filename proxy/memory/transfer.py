@@ -27,8 +27,7 @@ class Imported(NamedTuple):
 def exported(library: Library, caller: Caller) -> Json:
     entries, histories = library.database.run(lambda connection: _everything(connection, caller.owner))
     data = [
-        library.shown(entry)
-        | {"history": [{"content": c, "source": s, "updated_at": u} for c, s, u in histories.get(entry.id, ())]}
+        library.shown(entry) | {"history": list(map(library.shown_wording, histories.get(entry.id, ())))}
         for entry in entries
     ]
     return {"object": "list", "user": caller.user, "data": data}
@@ -76,7 +75,8 @@ def _everything(connection: Connection, owner: str) -> tuple[list[Entry], Histor
 
 def _take(changes: Changes, offered: list[Entry], histories: Histories) -> int:
     stored, earlier = _everything(changes.connection, changes.owner)
-    known = {fingerprint(each.content) for group in (stored, *earlier.values()) for each in group}
+    known = {fingerprint(entry.content) for entry in stored}
+    known |= {fingerprint(old.content) for history in earlier.values() for old in history}
     # A summary of something that is here already would state it twice, so its other originals come alone.
     partial = {entry.merged_into for entry in offered if entry.merged_into and fingerprint(entry.content) in known}
     taken: list[tuple[Entry, str]] = []

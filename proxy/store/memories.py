@@ -17,6 +17,13 @@ class Origin(enum.StrEnum):
     MERGE = "merge"
 
 
+class Wording(NamedTuple):
+    content: str
+    source: str
+    updated: int
+    chat: str | None = None
+
+
 class Entry(NamedTuple):
     """One memory."""
 
@@ -31,11 +38,9 @@ class Entry(NamedTuple):
     merged_into: str | None = None  # the summary that stands for it
     kept_apart: bool = False  # the user undid its merge
 
-
-class Wording(NamedTuple):
-    content: str
-    source: str
-    updated: int
+    @property
+    def wording(self) -> Wording:
+        return Wording(self.content, self.source, self.updated, self.chat)
 
 
 class Version(NamedTuple):

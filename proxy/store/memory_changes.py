@@ -12,6 +12,8 @@ from proxy.errors import ProxyError
 from proxy.store.database import insert
 from proxy.store.memories import Entry, Wording, changed_since, entries, find, originals, version
 from proxy.store.tables.memories import memories, memory_inserts, memory_owners, memory_turns, memory_wordings
+from proxy.store.tables.vectors import vectors
+from proxy.store.vectors import digest
 from proxy.text.wording import normalised
 
 _serial = itertools.count()
@@ -72,7 +74,7 @@ class Changes:
             self.absorb(old, [twin])
         self._release(old)
         self.absorb(old, originals(self.connection, self.owner, old.id))
-        self._keep_wordings([(old.id, Wording(old.content, old.source, old.updated))])
+        self._keep_wordings([(old.id, old.wording)])
         new = new._replace(id=old.id, created=old.created, merged_into=None)
         self._set([old], **new._asdict(), fingerprint=fingerprint(new.content))
         self.gone.append(old.content)
@@ -84,9 +86,12 @@ class Changes:
             theirs = memory_wordings.c.memory_id.in_([other.id for other in others])
             moving = update(memory_wordings).filter_by(owner=self.owner).where(theirs)
             self.connection.execute(moving.values(memory_id=heir.id))
-            self._keep_wordings([(heir.id, Wording(other.content, other.source, other.updated)) for other in others])
+            self._keep_wordings([(heir.id, other.wording) for other in others])
             for other in others:
-                self.delete(other)
+                if other.merged_into == heir.id:
+                    self._remove([other])
+                else:
+                    self.delete(other)
 
     def delete(self, entry: Entry) -> None:
         """A summary takes its originals with it. An original takes its summary, and the others come back."""
@@ -157,13 +162,15 @@ class Changes:
         self.connection.execute(update(memory_owners).filter_by(owner=self.owner).values(total=self._total, **values))
 
 
-def forget_chat(connection: Connection, owner: str, chat: str) -> list[str]:
-    """Deletes the memories last said in one conversation. Returns their wordings, whose vectors must go too."""
+def forget_chat(connection: Connection, owner: str, chat: str) -> int:
+    """Deletes what was learned in one conversation, with its vectors. Returns how many memories."""
     if not version(connection, owner).epoch:
-        return []
+        return 0
     changes = Changes(connection, owner, "", "", 0)
-    for entry in entries(connection, owner, memories.c.chat == chat):
+    for entry in (learned := entries(connection, owner, memories.c.chat == chat)):
         changes.delete(entry)
     connection.execute(delete(memory_wordings).filter_by(owner=owner, chat=chat))
     changes.retract(time.time())
-    return changes.gone
+    for content in changes.gone:
+        connection.execute(delete(vectors).filter_by(owner=owner, digest=digest(content)))
+    return len(learned)

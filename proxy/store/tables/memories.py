@@ -49,6 +49,7 @@ memory_wordings = Table(
     Column("content", Text, nullable=False),
     Column("source", String, nullable=False),
     Column("updated", BigInteger, nullable=False),
+    Column("chat", String),
 )
 
 # Hashes only. They outlive the chat, so that sending it again cannot bring a deleted fact back.
