@@ -12,7 +12,7 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from support.histories import assistant, user
 from support.memories import Person

@@ -16,7 +16,8 @@ from proxy.errors import ProxyError
 from proxy.memory import transfer
 from proxy.memory.archive import read_records
 from proxy.memory.library import Library, shown_holders
-from proxy.store.database import Database, UnusableDatabase
+from proxy.store.backends import UnusableDatabase
+from proxy.store.database import Database
 from proxy.store.memories import Entry, Origin
 from proxy.vectors.service import Vectors
 from proxy.wire.body import Json
@@ -32,6 +33,9 @@ def run(arguments: Namespace) -> None:
     settings = settings.model_copy(update={"vectors": settings.vectors.model_copy(update={"enabled": False})})
     try:
         with contextlib.closing(Database(settings)) as database:
+            # A mistyped path must not make an empty store, and then report that nothing is remembered.
+            if arguments.verb not in ("add", "import") and not (database.is_shared or Path(database.location).exists()):
+                raise Failure(f"there is no store at {database.location}. Give the proxy's own --data-dir or --config.")
             library = Library(settings, database, Vectors(settings, database, _ignore), _ignore)
             value, lines = _perform(library, Directory(settings, database), arguments)
     except (ProxyError, UnusableDatabase, OSError) as error:
