@@ -64,7 +64,7 @@ class Addition:
 
 @dataclass(frozen=True)
 class Summary:
-    """A model's account of a range of positions."""
+    """A model's account of a range of positions: a micro summary for one position, else a block's."""
 
     start: int
     end: int

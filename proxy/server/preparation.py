@@ -10,7 +10,7 @@ from proxy.folding.aids import Aids
 from proxy.folding.capacities import Sizing
 from proxy.folding.folder import Action, Decision, unchanged
 from proxy.server.intake import Incoming
-from proxy.server.sampling import count_upstream, sample_of
+from proxy.server.sampling import sample_of
 from proxy.server.services import Services
 from proxy.store.facts import ModelKey
 from proxy.upstream.dialect import binds_thinking, cache_marker
@@ -77,7 +77,7 @@ class Preparation:
         near_limit = self.may_overflow and sizing.window and request.tokens > sizing.window.tokens / 3
         if near_limit and provider.discovery.truncates and not sizing.is_measured:
             sample = await asyncio.to_thread(sample_of, request)
-            reported = await count_upstream(provider.upstream, request.model, sample, exchange.headers)
+            reported = await self._services.calls.count(exchange, sample)
             estimate = request.meter.tokenizer.count(sample)
             sizing = capacities.after_usage(sizing, estimate, reported, partial=False, may_truncate=True)
         self._sizing = sizing

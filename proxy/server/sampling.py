@@ -1,13 +1,6 @@
 """Measures the tokenizer of an upstream that truncates in silence, since no error will ever correct us."""
 
-import httpx
 
-from proxy.errors import ProxyError
-from proxy.upstream.client import Upstream
-from proxy.upstream.headers import Headers, credential_headers
-from proxy.wire.body import serialise
-from proxy.wire.chat import CHAT
-from proxy.wire.reply import Reply, parse_reply
 from proxy.wire.request import Request
 
 SAMPLE_TOKENS = 300
@@ -25,19 +18,3 @@ def sample_of(request: Request) -> str:
             break
         length = int(1.1 * length * SAMPLE_TOKENS / max(tokens, 1))
     return sample
-
-
-async def count_upstream(upstream: Upstream, model: str, text: str, headers: Headers) -> int:
-    """The upstream's count for a prompt of this text, or 0."""
-    body = serialise({"model": model, "messages": [{"role": "user", "content": text}], "max_tokens": 1})
-    reply = Reply()
-    try:
-        sent = [*credential_headers(headers), (b"content-type", b"application/json")]
-        response = await upstream.send("POST", CHAT.path, "", sent, body)
-        try:
-            reply.read(parse_reply(await response.aread()))
-        finally:
-            await response.aclose()
-    except (ProxyError, httpx.HTTPError):
-        return 0
-    return reply.usage.input_tokens if reply.usage else 0
