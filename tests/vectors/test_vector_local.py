@@ -120,7 +120,7 @@ def test_background_work_has_low_priority_and_questions_do_not(start_vectors, fo
     start_vectors(folder=folder).embed(ANNA, "chat", ["dog"])
     (child,) = model_processes()
     levels = sorted(os.getpriority(os.PRIO_PROCESS, thread.id) for thread in child.threads())
-    assert levels[-2:] == [os.nice(0), max(10, os.nice(0))]
+    assert levels[-2:] == [os.nice(0), max(5, os.nice(0))]
 
 
 def test_the_model_process_ends_with_a_killed_proxy(start_process, hub):

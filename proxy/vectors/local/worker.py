@@ -11,7 +11,7 @@ from proxy.vectors.backend import Refused, Unavailable
 from proxy.vectors.local.files import onnx_files
 from proxy.vectors.local.protocol import Answer, Call, Channel, Spec
 
-_NICENESS = 10
+_NICENESS = 5
 
 
 class _Worker:
