@@ -13,7 +13,7 @@ from proxy.errors import ProxyError
 from proxy.exchange.report import Report
 from proxy.http import JSON_TYPE, Connection
 from proxy.models.calls import ModelCalls
-from proxy.models.route import _limit_field
+from proxy.models.route import chat_limit_field
 from proxy.providers.models import merged_models
 from proxy.server.generation import Generation
 from proxy.server.services import Services
@@ -59,7 +59,7 @@ class Trial:
         return await provider.discovery.find(model, tenant, provider.headers(self._headers), big=True)
 
     async def ask(self, model: str, messages: list[Json], reply_limit: int) -> Outcome:
-        limit = _limit_field(self.services.providers.for_model(model).upstream.address)
+        limit = chat_limit_field(self.services.providers.for_model(model).upstream.address)
         body = serialise({"model": model, "messages": messages, limit: reply_limit})
         generation = Generation(self._connection(body, written := bytearray()), self.services, CHAT)
         await generation.run()

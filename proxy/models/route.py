@@ -67,7 +67,7 @@ def own_route(exchange: Exchange) -> Route:
     provider, request = exchange.provider, exchange.request
     headers = credential_headers(exchange.headers)
     used = (name for name in request.api.reply_limit_fields if request.body.get(name))
-    usual = _limit_field(provider.upstream.address) if request.api is CHAT else request.api.reply_limit_fields[0]
+    usual = chat_limit_field(provider.upstream.address) if request.api is CHAT else request.api.reply_limit_fields[0]
     return Route(provider.upstream, provider.discovery, headers, exchange.query, request.api, next(used, usual))
 
 
@@ -77,8 +77,8 @@ def named_route(choice: ModelChoice, upstream: Upstream, discovery: Discovery) -
     if choice.key:
         key = choice.key.get_secret_value().encode()
         headers = [(b"api-key", key) if upstream.address.is_azure else (b"authorization", b"Bearer " + key)]
-    return Route(upstream, discovery, headers, "", CHAT, _limit_field(upstream.address))
+    return Route(upstream, discovery, headers, "", CHAT, chat_limit_field(upstream.address))
 
 
-def _limit_field(address: Address) -> str:
+def chat_limit_field(address: Address) -> str:
     return "max_completion_tokens" if address.is_azure or address.within("api.openai.com") else "max_tokens"

@@ -24,6 +24,8 @@ from proxy.summaries.source import source_of
 _FINAL = ("cut_off", "empty")
 # What a provider's chat template adds to a prompt.
 _FRAMING = 40
+# A writer whose latest blocks were all thrown away is tried only now and then, until one is kept.
+_FAILURES, _SKIPPED = 3, 4
 
 
 class OverBudget(Exception):
@@ -52,8 +54,11 @@ class Round:
             return sizes.raw // 4
         blocks, to_come = await asyncio.to_thread(next_blocks, self.conversation, paid, sizes, planner)
         for block in blocks:
-            paid += await self._write([block], sizes)
-        if blocks and (batch := await asyncio.to_thread(next_micro, self.conversation, paid, sizes, planner)):
+            failed_at = _end_of_failures(paid)
+            if not failed_at or self.conversation.tokens(failed_at, block.start) >= _SKIPPED * sizes.source:
+                paid += await self._write([block], sizes)
+        wants_micro = blocks and not _end_of_failures(paid)
+        if wants_micro and (batch := await asyncio.to_thread(next_micro, self.conversation, paid, sizes, planner)):
             await self._write(batch, sizes)
         return to_come
 
@@ -92,3 +97,8 @@ class Round:
             )
         store.save(self.database, self.scope, [(self.conversation.items[s.start : s.end], s.text) for s in kept])
         return kept
+
+
+def _end_of_failures(paid: Sequence[Summary]) -> int | None:
+    latest = sorted((s for s in paid if s.end - s.start > 1), key=lambda summary: summary.end)[-_FAILURES:]
+    return latest[-1].end if len(latest) == _FAILURES and not any(summary.text for summary in latest) else None

@@ -128,6 +128,15 @@ def test_a_bad_summary_is_thrown_away_and_not_bought_again(start_proxy, proxy, w
     assert refold(proxy, history).status_code == 200 and "Summary" not in writer.forwarded[-1].text
 
 
+def test_a_useless_writer_is_tried_only_now_and_then(proxy, writer):
+    writer.answer, history = "Sorry, I cannot assist with this.", chatter(8000)
+    go_on(proxy, history)
+    assert len(writer.calls) == 3
+    writer.answer = GIST
+    go_on(proxy, [*history, *chatter(4000, 1)])
+    assert GIST in stored(proxy)
+
+
 def test_a_range_lost_to_an_outage_is_written_later(start_proxy, writer):
     async def down(request, seen):
         return error(503, "Down.")
