@@ -45,6 +45,7 @@ class Fold:
     carried: tuple[int, ...]  # positions before the cut that are still sent as they are
     clips: tuple[Excerpt, ...]  # replace the text of items that are too big
     strips_thinking: bool  # thinking from before the anchor is bound to a prompt that is no longer sent
+    written: int = 0  # the history's length when the digest was written; unlike the anchor, it never moves
 
     @property
     def cut(self) -> int:

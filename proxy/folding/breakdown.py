@@ -43,7 +43,8 @@ class Breakdown:
         return sum(self.tokens.values())
 
 
-def break_down(request: Request, layout: Layout) -> Breakdown:
+def break_down(request: Request, layout: Layout, shortened: int = 0) -> Breakdown:
+    """`shortened` tokens of tool descriptions were cut, and count as summarised."""
     conversation, fold = request.conversation, layout.fold
     tokens = dict.fromkeys(Category, 0)
     tokens[Category.TOOLS], tokens[Category.MCP] = request.tools
@@ -71,7 +72,7 @@ def break_down(request: Request, layout: Layout) -> Breakdown:
         tokens[Category.MEMORIES if addition.is_memory else Category.RECALLED] += addition.tokens + JOINT_TOKENS
     partial = any(conversation.items[position].opaque for position in positions) or any(i.opaque for i in system)
     return Breakdown(
-        tokens, partial or any(addition.parts for addition in layout.additions), _coverage(request, layout)
+        tokens, partial or any(addition.parts for addition in layout.additions), _coverage(request, layout, shortened)
     )
 
 
@@ -98,10 +99,11 @@ def _category_of(item: Item, called: dict[str | None, Category]) -> Category:
     return Category.SYSTEM if item.generated else Category.CONVERSATION
 
 
-def _coverage(request: Request, layout: Layout) -> Coverage:
+def _coverage(request: Request, layout: Layout, shortened: int) -> Coverage:
     conversation, fold = request.conversation, layout.fold
+    original = request.tokens + shortened
     if not fold:
-        return Coverage(1.0)
+        return Coverage(1 - shortened / original, shortened / original)
     summarised = sum(conversation.items[clip.position].text_tokens for clip in fold.clips)
     indexed = 0
     for block in fold.blocks:
@@ -110,4 +112,5 @@ def _coverage(request: Request, layout: Layout) -> Coverage:
         summarised, indexed = (summarised + size, indexed) if block.summarised else (summarised, indexed + size)
     quoted = sum(excerpt.quoted_tokens for excerpt in layout.excerpts())
     summarised, indexed = max(summarised - quoted, 0), max(indexed - max(quoted - summarised, 0), 0)
-    return Coverage(1 - (summarised + indexed) / request.tokens, summarised / request.tokens, indexed / request.tokens)
+    summarised += shortened
+    return Coverage(1 - (summarised + indexed) / original, summarised / original, indexed / original)

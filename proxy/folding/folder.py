@@ -98,13 +98,15 @@ class Folder:
                     return unchanged(original)
                 refusal = _refusal(request, capacity, budget, planned)
                 return Decision(Action.REFUSED, original, Breakdown(), refusal=refusal)
-            layout, is_new = planned, planned.fold is not stored.layout.fold
+            layout, fold = planned, planned.fold
+            is_new = bool(fold and fold is not stored.layout.fold and fold.written == len(conversation))
             write = self._layouts.save(branch, stored, layout)
         layout = _with_additions(layout, request, aids, self._budget(request, capacity).limit - budget.limit)
         if not (layout.fold or layout.additions or adjusted):
             return unchanged(original)
         action = Action.COMPACTED if layout.fold or adjusted else Action.ENRICHED
-        return Decision(action, request, break_down(request, layout), layout, adjusted, is_new, write=write)
+        size = break_down(request, layout, original.tools.total - request.tools.total)
+        return Decision(action, request, size, layout, adjusted, is_new, write=write)
 
     def _room(self, request: Request, capacity: Capacity | None) -> int:
         return self._budget(request, capacity).limit - request.conversation.tokens() if capacity else sys.maxsize

@@ -36,7 +36,7 @@ def fold_line(exchange: Exchange) -> str:
     decision, report = exchange.decision, exchange.report
     if not decision or not (fold := decision.layout.fold):
         return ""
-    if not decision.is_new_fold and fold.anchor <= (decision.request.conversation.request or 0):
+    if fold.written <= (decision.request.conversation.request or 0):
         return ""
     return f"Context compacted: ≈{report.original:,} → ≈{report.breakdown.total:,} tokens · {_coverage(report)}"
 

@@ -71,7 +71,8 @@ def make_fold(turn: Turn) -> Layout | CannotFit:
     digest.summarise(max(budget.level - whole, floor), elsewhere, turn.summaries())
     text, blocks = digest.finish(budget.limit - whole - JOINT_TOKENS)
 
-    fold = Fold(len(conversation), budget.nominal, text, blocks, extent, prompt.carried, clips, turn.strips_thinking)
+    length = len(conversation)
+    fold = Fold(length, budget.nominal, text, blocks, extent, prompt.carried, clips, turn.strips_thinking, length)
     layout = Layout(fold, (insert,) if insert else ())
     return layout if (size := size_of(conversation, layout)) <= budget.limit else CannotFit(size)
 

@@ -39,6 +39,7 @@ class Recall:
         turn: Sequence[Item],
         models: Models | None,
         settings: PlannerSettings,
+        most: float,
     ) -> None:
         self._search, self.archive = search, search.archive
         self._wanted = np.zeros(0, np.intp)
@@ -53,7 +54,7 @@ class Recall:
         if embedded:
             folded = max(folded, float((embedded[0].vectors @ embedded[1]).max()) - _CHANCE_COSINE)
         need = float(np.clip((lead + folded - settings.insert_threshold) / _RAMP, 0, 1) ** 2)
-        if folded > 0 and (size := need * settings.insert_tokens) >= WRAPPER_TOKENS:
+        if folded > 0 and (size := min(need * settings.insert_tokens, most)) >= WRAPPER_TOKENS:
             order = ranked(search, embedded, models)
             self._wanted = order[: np.cumsum(self.archive.tokens[order] + LABEL_TOKENS).searchsorted(size) + 1]
 

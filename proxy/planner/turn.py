@@ -18,6 +18,8 @@ from proxy.planner.search import Search
 from proxy.planner.selection import Count, Selection
 from proxy.settings.planner import PlannerSettings
 
+_PACE_ITEMS, _EXCHANGES_AHEAD, _LEAST_INSERT_SHARE = 12, 16, 0.1
+
 
 @dataclass
 class Turn:
@@ -63,7 +65,15 @@ def recall_for(turn: Turn, extent: int, cut: int) -> Recall:
     conversation = turn.conversation
     unit = conversation.unit_at(conversation.newest)
     recent, newest = conversation.items[cut : unit.start], conversation.items[unit.start : unit.stop]
-    return Recall(turn.search(extent), recent, newest, turn.models, turn.settings)
+    return Recall(turn.search(extent), recent, newest, turn.models, turn.settings, _most_recalled(turn))
+
+
+def _most_recalled(turn: Turn) -> float:
+    """Where turns are long beside the budget, an insert that filled it would bring a fold on every turn."""
+    conversation, limit = turn.conversation, turn.budget.limit
+    sizes = [item.tokens for item in conversation.items[-_PACE_ITEMS - 1 : -1]]
+    exchange = sum(sorted(sizes)[:-1]) / max(len(sizes) / 2 - 0.5, 1)  # one pasted text sets no pace
+    return max(limit - _EXCHANGES_AHEAD * exchange, _LEAST_INSERT_SHARE * limit)
 
 
 def insert_for(turn: Turn, recall: Recall, prompt: Prompt, room: int) -> Excerpt | None:

@@ -5,7 +5,7 @@ import asyncio
 import openai
 import pytest
 from aiohttp import web
-from support.histories import assistant, chatter, prose, step, user
+from support.histories import assistant, chatter, prose, step, tool, user
 from support.provider import error, event, stream
 from support.proxy import KEY
 from support.webui import WEBUI, chunks_in, delta, statuses_in, text_in, usages_in
@@ -179,3 +179,19 @@ def test_the_openai_sdk_reads_a_narrated_stream(impatient, provider, waits):
             assert chat.get_final_completion().choices[0].message.content == "Noted."
         with client.responses.stream(model="model", input=LONG) as response:
             assert response.get_final_response().output_text == "Noted."
+
+
+def test_most_questions_beside_large_tools_need_no_new_fold(proxy, provider):
+    provider.window, messages, folded = 8192, [], []
+    tools = [tool(f"tool_{n}", prose(110, n)) for n in range(40)]
+    for turn, thing in enumerate(["bridge", "lantern", "garden", "bicycle", "kettle", "violin"] * 5):
+        messages.append(user(f"Can you tell me more about the history of the {thing} in Europe?"))
+        reply = proxy.chat(messages, WEBUI, stream=True, tools=tools)
+        messages.append(assistant(prose(280, turn)))
+        sent, original, digest = (
+            int(reply.headers[f"X-Context-Tokens-{n}"]) for n in ("Total", "Original", "Summaries")
+        )
+        verbatim = float(reply.headers["X-Context-Coverage"].split(",")[0].partition("=")[2])
+        assert verbatim <= sent / original + 0.02
+        folded += [bool(statuses_in(reply.content))] if digest else []
+    assert 0 < sum(folded) < len(folded) / 2
