@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from proxy.access.exposure import is_loopback
-from proxy.providers.keys import SECRET_NAME
 from proxy.providers.registry import configured
 from proxy.settings.schema import Settings
 from proxy.settings.team import ProviderSettings
+from proxy.upstream.headers import SECRET_NAME
 
 _SECRET_IN_QUERY = re.compile(r"(^|&)([^=&]*(key|token|secret)|sig|code)=", re.I)
 

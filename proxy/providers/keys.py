@@ -1,15 +1,11 @@
 """Which provider a caller's own key is meant for. Each key has at most one."""
 
-import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from proxy.access.credentials import bare, header_keys
 from proxy.settings.team import AccessSettings, ProviderSettings
-from proxy.upstream.headers import Headers
-
-# Gateways have key headers of their own, so all that looks like one is held back.
-SECRET_NAME = re.compile(rb"(?<!idempotency-)key|auth|token|secret|cookie|cf-access-|openai-(organization|project)")
+from proxy.upstream.headers import SECRET_NAME, Headers
 
 
 class KeyHomes:

@@ -102,8 +102,7 @@ def _explain(error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
         return _unknown(name, list(setting_names()))
     if error["loc"][-1:] == ("[key]",):
-        # What stands in a name's place may be a key.
-        return f"setting {name.rsplit('.', 2)[0]}: a name may have only letters, digits, - and _ (a client's, up to 31)"
+        name = ".".join(name.split(".")[:2])  # what stands in a name's place may be a key
     name += next((f" (entry {part + 1})" for part in error["loc"] if isinstance(part, int)), "")
     if error["type"] == "tuple_type":
         return f"setting {name}: it takes a list. In TOML, each table of a list starts with [[{name}]]"

@@ -1,8 +1,9 @@
 """Several providers, and keys of our own."""
 
+import re
 from typing import Annotated, Self
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from proxy.settings.secret import Key, Secret
 from proxy.settings.section import Section, Url, Words
@@ -10,9 +11,19 @@ from proxy.settings.section import Section, Url, Words
 ADMIN = "admin"
 _MIN_KEY_LENGTH = 12
 
+
+def _name_of_up_to(length: int) -> AfterValidator:
+    def check(name: str) -> str:
+        if not re.fullmatch(r"[\w.-]+", name, re.ASCII) or len(name) > length:
+            raise ValueError(f"a name takes 1 to {length} ASCII letters, digits, dots, hyphens and underscores")
+        return name.lower()
+
+    return AfterValidator(check)
+
+
 # Shorter than the hash that stands for any other tenant, so the two never meet.
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,30}$", to_lower=True)]
-HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$", to_lower=True)]
+Name = Annotated[str, _name_of_up_to(31)]
+HeaderName = Annotated[str, _name_of_up_to(100)]
 
 
 class ProviderSettings(Section):

@@ -1,5 +1,6 @@
 """Which headers cross the proxy, in each direction."""
 
+import re
 from collections.abc import Iterable
 
 import httpx
@@ -20,19 +21,8 @@ _HOP_BY_HOP = frozenset(
     }
 )
 _NOT_FORWARDED = _HOP_BY_HOP | {b"host", b"content-length", b"expect"}
-_CREDENTIALS = frozenset(
-    {
-        b"api-key",
-        b"authorization",
-        b"cf-access-client-id",
-        b"cf-access-client-secret",
-        b"ocp-apim-subscription-key",
-        b"openai-organization",
-        b"openai-project",
-        b"x-api-key",
-        b"x-goog-api-key",
-    }
-)
+# Gateways have key headers of their own, so all that looks like one counts.
+SECRET_NAME = re.compile(rb"(?<!idempotency-)key|auth|token|secret|cookie|cf-access-|openai-(organization|project)")
 
 
 def request_headers(client_headers: Iterable[tuple[bytes, bytes]]) -> Headers:
@@ -56,7 +46,7 @@ def response_headers(response: httpx.Response) -> Headers:
 
 
 def credential_headers(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
-    return [(name, value) for name, value in headers if name in _CREDENTIALS]
+    return [(name, value) for name, value in headers if SECRET_NAME.search(name)]
 
 
 def _end_to_end(

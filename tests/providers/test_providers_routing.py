@@ -72,7 +72,7 @@ def test_each_model_goes_to_its_provider_with_its_key_headers_and_window(start, 
         assert (headers["authorization"], headers["x-title"]) == (f"Bearer {HELD_KEY}", "ours")
     assert second.last.path.endswith("?a=1") and not second.saw(CALLERS_KEY)
     assert provider.last.path == path and not provider.saw(HELD_KEY)
-    assert provider.last.headers["Helicone-Auth"] == CALLERS_KEY
+    assert {headers["helicone-auth"] for _, _, headers, _ in provider.requests} == {CALLERS_KEY}
 
 
 def test_a_provider_with_no_key_gets_none(start, second):
