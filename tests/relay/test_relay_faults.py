@@ -130,7 +130,8 @@ IN_A_WHOLE_REPLY = {
 def test_a_broken_whole_reply_is_an_error(proxy, upstream, fault):
     upstream.script = IN_A_WHOLE_REPLY[fault]
     response = proxy.chat(HELLO)
-    assert (response.status_code, response.json()["error"]["code"]) == (502, "upstream_failed")
+    expected = (504, "upstream_timeout") if fault == "stalls" else (502, "upstream_failed")
+    assert (response.status_code, response.json()["error"]["code"]) == expected
 
 
 @pytest.mark.parametrize("kind", [b"application/json", b"text/event-stream", b"text/html"])
