@@ -85,11 +85,15 @@ def measure_event_loop(vectors: Vectors) -> None:
     vectors.forget(CALLER.owner)
 
 
-def measure_reranker(vectors: Vectors) -> None:
+def wait_for_reranker(vectors: Vectors) -> None:
+    """Its loading would otherwise count as the embedder's CPU time."""
     while (status := vectors.status()["reranker"])["state"] != "ready":
         if "problem" in status:
             raise SystemExit(status["problem"])
         time.sleep(0.1)
+
+
+def measure_reranker(vectors: Vectors) -> None:
     candidates = sentences(CANDIDATES, PASSAGE_WORDS)
     model_cpu = model_cpu_seconds()
     scored = [len(vectors.rerank(question, candidates)) for question in sentences(RERANKINGS, QUESTION_WORDS)]
@@ -103,6 +107,8 @@ def main() -> None:
         vectors = Vectors(settings, Database(settings), lambda _: None)
         print(vectors.describe())
         vectors.start()
+        if settings.vectors.reranker:
+            wait_for_reranker(vectors)
         measure_embedder(vectors)
         if settings.vectors.reranker:
             measure_reranker(vectors)
