@@ -16,6 +16,7 @@ def plan(turn: Turn, stored: Layout, spare: Fold | None = None) -> Layout | Cann
 
     `stored` is what this branch was last sent. `spare` was made for a turn that the client has since changed.
     """
+    turn = replace(turn, has_recalled=bool(stored.inserts))
     for layout in _candidates(turn, stored, spare):
         if continued := _continued(turn, layout, is_retry=layout is stored and _is_retry(turn, stored)):
             return continued

@@ -31,6 +31,7 @@ class Turn:
     strips_thinking: bool = False
     summaries: Callable[[], Sequence[Summary]] = tuple  # asked for only when a fold is made
     models: Models | None = None
+    has_recalled: bool = False  # the last prompt had an insert
     _searches: dict[int, Search] = field(default_factory=dict)
 
     @cached_property
@@ -69,8 +70,10 @@ def recall_for(turn: Turn, extent: int, cut: int) -> Recall:
 
 
 def _most_recalled(turn: Turn) -> float:
-    """Where turns are long beside the budget, an insert that filled it would bring a fold on every turn."""
+    """Where turns are long beside the budget, inserts that kept filling it would bring a fold on every turn."""
     conversation, limit = turn.conversation, turn.budget.limit
+    if not turn.has_recalled:
+        return limit
     sizes = [item.tokens for item in conversation.items[-_PACE_ITEMS - 1 : -1]]
     exchange = sum(sorted(sizes)[:-1]) / max(len(sizes) / 2 - 0.5, 1)  # one pasted text sets no pace
     return max(limit - _EXCHANGES_AHEAD * exchange, _LEAST_INSERT_SHARE * limit)
