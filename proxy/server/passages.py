@@ -68,8 +68,11 @@ class _Collected:
         missing = self._missing
         for start in range(0, len(missing), _BATCH):
             batch = missing[start : start + _BATCH]
-            found = vectors.cached(owner, [archive.text(archive.span(passage)) for passage in batch])
-            if not (new := {p: vector for p, vector in zip(batch, found, strict=True) if vector is not None}):
+            texts = [archive.text(archive.span(passage)) for passage in batch]
+            found = zip(batch, vectors.cached(owner, texts), strict=True)
+            new = {passage: vector for passage, vector in found if vector is not None}
+            # Text in a language that the embedder does not read never gets one.
+            if not new and vectors.knows(texts[0]):
                 break
             arrived |= new
         return arrived
