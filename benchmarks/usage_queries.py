@@ -71,7 +71,7 @@ def recording_microseconds(proxy: Proxy, messages: list[Any], conversations: int
     exchange: Exchange = wait_for(lambda: seen)[0]
     del usage.record
     on_loop, in_all = [], []
-    for _ in range(30):
+    for _ in range(20):
         scopes = [Scope(exchange.scope.owner, f"conv_{random.randbytes(12).hex()}") for _ in range(conversations)]
         exchanges = [replace(exchange, scope=scopes[number % conversations]) for number in range(BATCH)]
         reports = [replace(exchange.report, request_id=Report().request_id) for _ in exchanges]
@@ -84,13 +84,15 @@ def recording_microseconds(proxy: Proxy, messages: list[Any], conversations: int
     return 1e6 * statistics.mean(on_loop) / BATCH, 1e6 * statistics.mean(in_all) / BATCH
 
 
-def median_ms(action: Callable[[], object], repeats: int) -> float:
-    seconds = []
+def timed(action: Callable[[], object], repeats: int) -> str:
+    """Medians. The CPU time is that of this process: the proxy with its HTTP client."""
+    elapsed, cpu = [], []
     for _ in range(repeats):
-        began = time.perf_counter()
+        began, cpu_before = time.perf_counter(), time.process_time()
         action()
-        seconds.append(time.perf_counter() - began)
-    return 1000 * statistics.median(seconds)
+        elapsed.append(time.perf_counter() - began)
+        cpu.append(time.process_time() - cpu_before)
+    return f"{1000 * statistics.median(elapsed):.1f} ms, {1000 * statistics.median(cpu):.1f} ms of CPU"
 
 
 def time_queries(proxy: Proxy, viewer: str, headers: dict[str, str]) -> None:
@@ -107,7 +109,7 @@ def time_queries(proxy: Proxy, viewer: str, headers: dict[str, str]) -> None:
         "totals of all time, by the hour": ("totals", {"start_time": 0, "bucket_width": "1h"}),
     }
     for name, (path, query) in queries.items():
-        print(f"{viewer}: {name}: {median_ms(partial(read, proxy, path, headers, **query), 11):.1f} ms")
+        print(f"{viewer}: {name}: {timed(partial(read, proxy, path, headers, **query), 11)}")
 
 
 def time_dashboard(proxy: Proxy, chromium: str) -> None:
@@ -120,7 +122,7 @@ def time_dashboard(proxy: Proxy, chromium: str) -> None:
             for part in ("#totals dl", "#list li", "#chart"):
                 page.wait_for_selector(part)
 
-        print(f"the dashboard, open at the longest conversation: {median_ms(load, 7):.0f} ms")
+        print(f"the dashboard, open at the longest conversation: {timed(load, 5)}")
 
 
 def main() -> None:

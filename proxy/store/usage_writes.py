@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from operator import attrgetter
 
 import msgspec
 from sqlalchemy import Connection, Table, delete, select
@@ -13,6 +14,7 @@ from proxy.store.usage_sample import Counts, Sample, Work, WorkCounts
 _ROWS_PER_STATEMENT = 500
 _ROWS_PER_DELETE = 2000
 _encode = msgspec.msgpack.Encoder().encode
+_TIME = attrgetter("at")
 Row = tuple[object, ...]
 
 
@@ -35,14 +37,14 @@ _ON_CONFLICT = {
 
 def add_samples(connection: Connection, samples: Sequence[Sample]) -> None:
     samples = _of_accepted_owners(connection, _unseen(connection, samples))
-    turns: dict[str, list[Sample]] = defaultdict(list)
+    turns: dict[str, list[tuple[Sample, tuple[int, ...]]]] = defaultdict(list)
     hours: dict[tuple[str, int], list[tuple[int, ...]]] = defaultdict(list)
     for sample in samples:
         counts, hour = sample.counts(), _hour(sample.at)
         hours[sample.owner, hour].append(counts)
         hours[ALL, hour].append(counts)
         if not sample.is_task:
-            turns[sample.conversation].append(sample)
+            turns[sample.conversation].append((sample, counts))
     records = [(s.id, s.owner, s.conversation, s.at, s.is_task, _encode(s.figures)) for s in samples]
     _add(connection, usage_requests, records)
     _add(connection, usage_conversations, list(map(_conversation_row, turns.values())))
@@ -86,7 +88,8 @@ def delete_some(connection: Connection, records_until: float, totals_until: floa
 def _unseen(connection: Connection, samples: Sequence[Sample]) -> list[Sample]:
     """A batch is sent again when the answer to its commit was lost."""
     by_id = {sample.id: sample for sample in samples}
-    for stored in connection.scalars(select(usage_requests.c.id).where(usage_requests.c.id.in_(by_id))).all():
+    query = f"SELECT id FROM {usage_requests.name} WHERE id IN {_marks(connection, len(by_id))}"
+    for stored in connection.exec_driver_sql(query, tuple(by_id)).scalars().all():
         del by_id[stored]
     return list(by_id.values())
 
@@ -101,9 +104,10 @@ def _of_accepted_owners(connection: Connection, samples: list[Sample]) -> list[S
     return [sample for sample in samples if sample.owner not in strangers]
 
 
-def _conversation_row(turns: list[Sample]) -> Row:
-    latest = max(turns, key=lambda turn: turn.at)
-    return latest.conversation, latest.owner, latest.at, latest.id, *_summed([turn.counts() for turn in turns])
+def _conversation_row(turns: list[tuple[Sample, tuple[int, ...]]]) -> Row:
+    samples, counts = zip(*turns, strict=True)
+    latest = max(samples, key=_TIME)
+    return latest.conversation, latest.owner, latest.at, latest.id, *_summed(counts)
 
 
 def _summed(rows: Sequence[tuple[int, ...]]) -> Iterable[int]:
@@ -114,11 +118,15 @@ def _hour(at: float) -> int:
     return int(at) // HOUR * HOUR
 
 
+def _marks(connection: Connection, count: int) -> str:
+    """Placeholders for the driver itself. SQLAlchemy's own would cost more for each value than storing it does."""
+    return f"({','.join(['?' if connection.dialect.paramstyle == 'qmark' else '%s'] * count)})"
+
+
 def _add(connection: Connection, table: Table, rows: Sequence[Row]) -> None:
     """Many rows to a statement: `executemany` waits for the interpreter after each row, holding the write lock."""
     rows = sorted(rows)  # replicas that lock rows in one order cannot deadlock
-    mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
-    head, values = f"INSERT INTO {table.name} ({', '.join(table.c.keys())})", f"({','.join([mark] * len(table.c))})"
+    head, values = f"INSERT INTO {table.name} ({', '.join(table.c.keys())})", _marks(connection, len(table.c))
     for start in range(0, len(rows), _ROWS_PER_STATEMENT):
         some = rows[start : start + _ROWS_PER_STATEMENT]
         statement = f"{head} VALUES {','.join([values] * len(some))} {_ON_CONFLICT[table]}"
