@@ -50,7 +50,8 @@ def _answering(usage: Usage, identities: Identities) -> Callable[..., Answer]:
         viewer = identities.viewer(Connection.of(request))
         if owner and owner != viewer.owner and not viewer.is_admin:
             raise ProxyError(403, "admin_required", "Only the admin key can read another owner's usage.", "owner")
-        shown = owner or (ALL if viewer.is_admin else viewer.owner)
+        sees_all = viewer.is_admin and "x-context-tenant" not in request.headers
+        shown = owner or (ALL if sees_all else viewer.owner)
         headers = {"Cache-Control": "no-store"}
         return lambda query: Response(serialise(usage.read(shown, query)), 200, headers, "application/json")
 

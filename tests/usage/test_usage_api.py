@@ -43,6 +43,8 @@ def test_the_admin_sees_everyone_or_one_owner(proxy):
     assert [one["owner"] for one in as_admin("conversations", owner=anna)["data"]] == [anna]
     assert as_admin(f"requests/{records[0]['id']}") == records[0]
     assert [as_admin("totals", **query)["totals"]["requests"] for query in ({}, {"owner": anna})] == [2, 1]
+    as_anna = admin(proxy) | ANNA | {"X-Context-Tenant": caller_of(proxy).tenant}
+    assert [one["owner"] for one in read(proxy, "conversations", as_anna)["data"]] == [anna]
 
 
 def test_beyond_loopback_the_page_is_public_and_its_data_is_not(start_proxy):

@@ -2,7 +2,8 @@ import sqlite3
 import time
 from functools import partial
 
-from sqlalchemy import func, select
+import msgspec
+from sqlalchemy import func, select, update
 from support.histories import user
 from support.proxy import wait_for
 from support.usage import admin, caller_of, note, read, record_of, sample
@@ -27,6 +28,31 @@ def test_a_repeated_or_late_sample_changes_no_latest_figure(proxy, database):
     (shown,) = read(proxy, "conversations")["data"]
     assert shown["latest"]["id"] == newer.id
     assert shown["totals"]["requests"] == read(proxy, "totals")["totals"]["requests"] == 2
+
+
+def test_a_record_in_the_first_releases_layout_keeps_its_meaning(proxy, database):
+    stored = ["chat", "m", 200, "completed", "compacted", [], [1, 2, 3, 4, 5, 6, 7, 8, 9], 900, False, [0.5, 0.3, 0.2]]
+    stored += [4096, "config", [50, 30, 20], 0.01, 0.5, 2.5, True, 6, [[2, 1, 9], [1, 2, 9], [0, 3, 9]], [7]]
+    database.run(partial(add_samples, samples=[one := sample(caller_of(proxy).owner)]))
+    database.run(lambda c: c.execute(update(tables.usage_requests).values(figures=msgspec.msgpack.encode(stored))))
+    record = read(proxy, f"requests/{one.id}")
+    assert record["estimate"]["categories"] == {
+        **{"system": 1, "tools": 2, "mcp": 3, "skills": 4, "conversation": 5},
+        **{"summaries": 6, "recalled": 7, "memories": 8, "other": 9},
+    }
+    assert record["usage"] == {"input_tokens": 50, "cached_tokens": 30, "output_tokens": 20}
+    assert record["coverage"] == {"verbatim": 0.5, "summarised": 0.3, "indexed": 0.2}
+    assert record["messages"] == {"total": 6, "whole": 3, "summarised": 2, "indexed": 1}
+    assert record["timing"] == {"planning_ms": 10, "first_token_ms": 500, "total_ms": 2500, "tokens_per_second": 10}
+
+
+def test_a_forgotten_conversation_leaves_the_list_and_a_forgotten_user_the_totals(proxy):
+    kept, gone = (record_of(proxy, proxy.chat([user(text)]))["conversation"] for text in ("One", "Two"))
+    proxy.http.delete(f"/v1/context/conversations/{gone}").raise_for_status()
+    assert [one["id"] for one in read(proxy, "conversations")["data"]] == [kept]
+    proxy.http.delete("/v1/context/user").raise_for_status()
+    assert (read(proxy, "conversations")["data"], read(proxy, "totals")["totals"]["requests"]) == ([], 0)
+    assert read(proxy, "totals", admin(proxy))["totals"]["requests"] == 2
 
 
 def test_replicas_write_unasked_and_add_up(start_proxy):
