@@ -38,6 +38,7 @@ def migrate(backend: Backend, connection: Connection) -> None:
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         backend.tune(connection, _WAIT_SECONDS, durable=True)
         backend.lock_schema(connection)
-        # It reads the version again, so a replica that waited for the lock finds nothing left to do.
-        command.upgrade(config, "head")
+        # Another replica may have done it while this one waited for the lock.
+        if version_of(connection) != known[-1]:
+            command.upgrade(config, "head")
     connection.commit()

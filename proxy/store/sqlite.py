@@ -1,13 +1,16 @@
 """The default database: one file."""
 
 import sqlite3
+import time
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy.exc import OperationalError
 
 from proxy.store.backends import Fault
 
 FILE_NAME = "contextfold.db"
+_JOURNAL_TRIES = 20
 _FAULTS = {
     sqlite3.SQLITE_BUSY: Fault.LOCKED,
     sqlite3.SQLITE_PROTOCOL: Fault.LOCKED,
@@ -38,8 +41,16 @@ class Sqlite:
         connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
 
     def lock_schema(self, connection: Connection) -> None:
-        connection.exec_driver_sql("PRAGMA auto_vacuum=INCREMENTAL")
-        connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        # When two processes change the journal mode at once, one fails without waiting.
+        for tries_left in reversed(range(_JOURNAL_TRIES)):
+            try:
+                connection.exec_driver_sql("PRAGMA auto_vacuum=INCREMENTAL")
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL").all()
+                break
+            except OperationalError:
+                if not tries_left:
+                    raise
+                time.sleep(0.05)
         # The driver opens no transaction for DDL by itself, and a migration must be all or nothing.
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
