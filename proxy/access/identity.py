@@ -28,7 +28,6 @@ class Caller:
     is_admin: bool = False  # may read and change every tenant's data
     may_remember: bool = True  # has shown whatever credential memories need here
     has_client_key: bool = False  # the operator knows this caller, whatever a provider says
-    is_provisional: bool = False  # named without the database's salt, so nothing may be stored for it
 
 
 class Identities:
@@ -102,6 +101,9 @@ class Identities:
         """The client's own id for the chat if it sends one, else one made from its first message."""
         given = next(filter(None, map(connection.header, _CHAT_HEADERS)), "")
         opening = next((item.fingerprint.hex() for item in history.items if is_typed(item)), "")
+        # Open WebUI's temporary chats in one tab share an id, and each must expire by itself.
+        if given.startswith(("temporary:", "local:")):
+            given += opening
         return "conv_" + self._hash("conversation", caller.owner, given or opening)[:24]
 
     def _is_admin(self, connection: Connection) -> bool:

@@ -79,3 +79,9 @@ def test_a_bad_token_never_reaches_the_provider(start_proxy, provider):
         assert response.status_code == 401 and cause in response.json()["error"]["message"]
     assert not provider.seen
     assert proxy.chat([user("Hello")], {"X-OpenWebUI-User-Jwt": token()}).status_code == 200
+
+
+@pytest.mark.parametrize(("chat_id", "conversations"), [("saved", 1), ("temporary:tab", 2)])
+def test_temporary_chats_that_share_an_id_stay_apart(proxy, chat_id, conversations):
+    replies = [proxy.chat([user(text)], {"X-OpenWebUI-Chat-Id": chat_id}) for text in ("One", "One", "Two")]
+    assert len({reply.headers["X-Context-Conversation"] for reply in replies}) == conversations
