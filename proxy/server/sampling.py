@@ -1,6 +1,5 @@
 """Measures the tokenizer of an upstream that truncates in silence, since no error will ever correct us."""
 
-
 from proxy.wire.request import Request
 
 SAMPLE_TOKENS = 300

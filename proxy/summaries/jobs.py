@@ -1,6 +1,7 @@
 """The calls that ask for summaries, and how their answers are read."""
 
 import json
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,8 @@ from proxy.wire.content import string
 from proxy.wire.reply import parse_reply
 
 _WORDS_PER_TOKEN = 0.55
+# Small models echo the prompt's tags, and a list's numbers would count as values that the source lacks.
+_FORMATTING = re.compile(r"</?(?:folded_)?record>|\0|^[ \t]*(?:\d[.)]|[-*])[ \t](?=[A-Z*])", re.M)
 
 
 @cache
@@ -41,7 +44,7 @@ def texts_in(answer: str, ranges: Sequence[Allowance]) -> list[str]:
         # Without structured output, the object may come in a code fence.
         fields = parse_reply(answer[answer.find("{") : answer.rfind("}") + 1].encode(errors="replace"))
         texts = [string(fields.get(letter)) for letter in ascii_uppercase[: len(ranges)]]
-    return [" ".join(text.replace("\0", " ").encode(errors="replace").decode().split()) for text in texts]
+    return [" ".join(_FORMATTING.sub(" ", text).encode(errors="replace").decode().split()) for text in texts]
 
 
 def _is_batch(ranges: Sequence[Allowance]) -> bool:

@@ -50,6 +50,11 @@ def test_a_batch_is_read_from_a_code_fence():
     assert texts_in('```json\n{"A": "One\\nline.", "C": 7}\n```', ranges) == ["One line.", "", ""]
 
 
+def test_echoed_tags_and_list_numbers_are_dropped():
+    answer = "<folded_record>\n1. Oak was chosen.\n2. It costs 3. That is all.\n</folded_record>"
+    assert texts_in(answer, [Allowance(0, 9, 50)]) == ["Oak was chosen. It costs 3. That is all."]
+
+
 @given(st.text(st.characters(codec=None) | st.sampled_from('{}":A\\\0\ud83d 3')), st.sampled_from([1, 9]))
 def test_any_answer_gives_text_that_can_be_stored(answer, length):
     (text,) = texts_in(answer, [Allowance(0, length, 50)])
