@@ -16,8 +16,8 @@ from proxy.wire.content import string
 
 _PROPOSAL = shape(quote=STRING, memory=STRING, kind={"type": "string", "enum": ["fact", "instruction", "passing"]})
 _TOKENS_PER_FACT = 100
-# A paraphrase may bring in so many words of its own, as in "works as a nurse" for "I'm a nurse".
-_FREE_TERMS = 2
+# A paraphrase may bring in this many words of its own, as in "works as a nurse" for "I'm a nurse".
+_FREE_TERMS = 1
 
 
 class Fact(NamedTuple):
@@ -42,6 +42,9 @@ def _fact(proposal: dict[str, object], turn: Turn) -> Fact | None:
     source = _source(string(proposal.get("quote")), turn.speech.statements)
     if kind == "passing" or not terms(content) & terms(source) or holds_secret(content):
         return None
+    # The memory may draw on more sentences than it quotes.
+    further = terms(content) - terms(source)
+    source = " ".join(each for each in turn.speech.statements if each in source or terms(each) & further)
     if not _is_faithful(content, source, turn):
         # The model chose the sentence well enough to share its words, but changed what it says.
         if not is_personal(source):
@@ -70,8 +73,11 @@ def _is_faithful(content: str, source: str, turn: Turn) -> bool:
     said = " ".join((*turn.speech.statements, *(text for kind, text in turn.earlier if kind is Kind.USER)))
     clause = max(clauses(source), key=lambda part: len(terms(part) & stated))
     people = terms(" ".join(match[0] for match in signs.matches("others", clause)))
+    own = stated - terms(source)
     return (
-        len(stated - terms(" ".join(turn.speech.statements))) <= _FREE_TERMS
+        len(own) <= _FREE_TERMS
+        and not (own and adds_values(clause, content))
+        and signs.has("second_person", content) <= signs.has("second_person", source)
         and not adds_values(content, said)
         and is_negated(content) == is_negated(clause)
         and people <= stated

@@ -9,7 +9,7 @@ from proxy.models.calls import Helper
 from proxy.store import memories
 from proxy.store.memories import Entry
 from proxy.text import signs
-from proxy.text.wording import terms
+from proxy.text.wording import adds_values, terms
 
 _ANSWER_TOKENS = 60
 
@@ -30,7 +30,9 @@ def plainly_meant(library: Library, caller: Caller, wish: Wish) -> list[Entry]:
 
 
 def possibly_meant(library: Library, caller: Caller, wish: Wish) -> list[Entry]:
-    return near(library, caller, wish.subject, meaning=library.settings.recall_similarity).entries
+    """Never one that lacks a name or number of the wish: "I live in Berlin" is very near "I live in Lisbon"."""
+    nearest = near(library, caller, wish.subject, meaning=library.settings.recall_similarity).entries
+    return [entry for entry in nearest if not adds_values(wish.subject, entry.content)]
 
 
 async def chosen(helper: Helper, wishes: list[Wish], candidates: list[Entry]) -> list[Entry]:

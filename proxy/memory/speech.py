@@ -8,7 +8,7 @@ from typing import NamedTuple
 from proxy.memory.content import tidied
 from proxy.text import signs
 from proxy.text.chunks import sentences
-from proxy.text.cues import Cue, marked_sentences, question_share
+from proxy.text.cues import Cue, marked_sentences, question_share, values
 from proxy.text.secrets import holds_secret, mentions_secret
 from proxy.text.wording import terms
 
@@ -49,7 +49,8 @@ def own_words(text: str, paste_characters: int) -> str:
         head, is_long = head[: letter.start()], False
     for start, end in pairwise((0, *(match.end() for match in _LEAD_IN_END.finditer(head)))):
         if end - start <= paste_characters and signs.has("pasted", head[start:end].rstrip()):
-            head, is_long = head[:end], False
+            # The lead-in itself is a task.
+            head, is_long = head[: start + sentences(head[start:end])[-1][0]], False
             break
     *before, last = _PARAGRAPH_END.split(head.strip())
     if before and len(last) <= paste_characters and signs.has("pasted", last) and not _LEAD_IN_END.search(last):
@@ -124,8 +125,14 @@ def _asserted(sentence: str) -> Iterator[str]:
         parts = list(takewhile(lambda clause: not question_share(clause), parts[:-1]))
     is_lasting = signs.has("lasting", sentence)
     for is_kept, run in groupby(parts, lambda clause: is_lasting or not signs.has("passing", clause)):
-        if is_kept and _says_something(text := "".join(run).strip(" ,;，、—-")) and not holds_secret(text):
+        text = "".join(run).strip(" ,;，、—-")
+        if is_kept and _says_something(text) and not holds_secret(text) and (is_lasting or not _is_momentary(text)):
             yield text
+
+
+def _is_momentary(text: str) -> bool:
+    """Small models call anything a fact, so this is not left to them."""
+    return signs.has("momentary", text) and not (values(text) or signs.has("milestone", text))
 
 
 def _says_something(text: str) -> bool:

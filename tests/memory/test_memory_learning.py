@@ -44,6 +44,9 @@ def test_the_model_reads_six_messages_and_only_the_newest_teaches(ann, model):
         (BERLIN, fact(BERLIN, kind="passing"), None),
         (BERLIN, fact("i live in  berlin", "The user lives in Berlin."), "The user lives in Berlin."),
         (BERLIN, fact(BERLIN, "I live in Paris."), BERLIN),
+        ("Call me Jo.", fact("Call me Jo", "You are known as Jo."), "Call me Jo."),
+        ("I swim twice a day.", fact("I swim", "I swim each morning."), "I swim twice a day."),
+        ("I moved. I live in Oslo.", fact("I moved", "I moved from my old city to Oslo."), "I moved. I live in Oslo."),
         ("I don't eat meat.", fact("eat meat", "I eat meat."), "I don't eat meat."),
         ("My sister lives in Oslo.", fact("lives in Oslo", "I live in Oslo."), "My sister lives in Oslo."),
         ("I bake bread. If I were rich I'd own a jet.", fact("I'd own a jet", "I own a jet."), None),
@@ -191,6 +194,7 @@ def test_forgetting_in_a_chat(ann, model):
     ann.say("Please forget that I live in Berlin.")
     assert sorted(ann.contents()) == sorted(kept) and model.calls == []
     model.answers["notes"] = [1]
+    ann.say("Forget that I live in Lisbon.")
     ann.say("Forget my place of work.")
     assert ann.contents() == kept[:1] and model.asked == ["notes"]
     ann.say("Forget everything about Berlin.")
