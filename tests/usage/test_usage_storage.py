@@ -37,8 +37,8 @@ def test_a_record_in_the_first_releases_layout_keeps_its_meaning(proxy, database
     database.run(lambda c: c.execute(update(tables.usage_requests).values(figures=msgspec.msgpack.encode(stored))))
     record = read(proxy, f"requests/{one.id}")
     assert record["estimate"]["categories"] == {
-        **{"system": 1, "tools": 2, "mcp": 3, "skills": 4, "conversation": 5},
-        **{"summaries": 6, "recalled": 7, "memories": 8, "other": 9},
+        "system": 1, "tools": 2, "mcp": 3, "skills": 4, "conversation": 5,
+        "summaries": 6, "recalled": 7, "memories": 8, "other": 9,
     }
     assert record["usage"] == {"input_tokens": 50, "cached_tokens": 30, "output_tokens": 20}
     assert record["coverage"] == {"verbatim": 0.5, "summarised": 0.3, "indexed": 0.2}
@@ -106,7 +106,7 @@ def test_replies_go_on_while_the_database_is_locked_and_the_newest_records_wait(
     monkeypatch.setattr(backlog, "MAX_WAITING", 3)
     proxy = start_proxy(storage={"url": None})
     record_of(proxy, proxy.chat([user("Hi")]))
-    lock = sqlite3.connect(proxy.services.database.path, timeout=30)
+    lock = sqlite3.connect(proxy.services.database.location, timeout=30)
     lock.execute("BEGIN IMMEDIATE")
     replies = [proxy.chat([user(f"Chat {number}")]) for number in range(5)]
     assert [reply.status_code for reply in replies] == [200] * 5
