@@ -4,6 +4,7 @@ import time
 
 from proxy.exchange.exchange import Exchange
 from proxy.exchange.report import Report
+from proxy.usage.speed import tokens_per_second
 from proxy.wire.body import Json
 
 FAILED = "The answer failed"
@@ -16,8 +17,6 @@ _WAITS = {
     "image": "Describing images…",
     "fold": "Compacting context…",
 }
-# Output that came within a shorter time came in one piece, and has no speed.
-_MIN_TIMED_SECONDS = 0.05
 
 
 def status(description: str, *, done: bool) -> Json:
@@ -70,6 +69,6 @@ def _speed(report: Report) -> dict[str, float]:
     speed = {"planning_ms": round(1000 * report.planning_seconds, 1)}
     if first is not None:
         speed["first_token_seconds"] = round(first, 2)
-        if usage and total - first > _MIN_TIMED_SECONDS:
-            speed["tokens_per_second"] = round(usage.output_tokens / (total - first), 1)
+        if usage and (rate := tokens_per_second(usage.output_tokens, total - first)):
+            speed["tokens_per_second"] = rate
     return speed | {"total_seconds": round(total, 2)}
