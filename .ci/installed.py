@@ -25,4 +25,6 @@ try:
 finally:
     server.stop()
     provider.stop()
-print(f"The installed contextfold folded {reply.headers['X-Context-Tokens-Original']} tokens to {provider.last.tokens}.")
+print(
+    f"The installed contextfold folded {reply.headers['X-Context-Tokens-Original']} tokens to {provider.last.tokens}."
+)

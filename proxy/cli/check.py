@@ -128,7 +128,11 @@ def _conclude(verdicts: list[Verdict]) -> int:
     elif wrong := [verdict for verdict in verdicts if not verdict.is_answered]:
         _say(f"\nFAILED: all reached the model, but it missed the {' and the '.join(v.needle.name for v in wrong)}.")
         ran_out = any(verdict.outcome.ran_out for verdict in wrong)
-        _say("It ran into the check's reply limit." if ran_out else "Folding works; the fault is the model's.")
+        _say(
+            "It ran into the check's reply limit."
+            if ran_out
+            else "The text was in its prompt, so a stronger model may pass."
+        )
         return WRONG
     else:
         _say("\nPassed: all reached the model, and it answered correctly.")

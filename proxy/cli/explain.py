@@ -42,6 +42,7 @@ def _heading(found: Json) -> Iterator[str]:
         fixed = f"{budget['system_and_tools']:,} for the system prompt and tools, {budget['reply']:,} for the reply"
         yield f"Budget: {budget['history']:,} for the history, after {fixed} and a safety margin"
     yield f"Action: {found['action']}. {found['why']}"
+    yield from (f"Note: {plain(note)}" for note in found["notes"])
     if found["adjusted"]:
         yield f"Adjusted: {', '.join(found['adjusted'])}"
     if found["action"] == "compacted":

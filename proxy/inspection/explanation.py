@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from proxy.conversation.items import Kind
 from proxy.folding.aids import Aids
 from proxy.folding.breakdown import Breakdown
 from proxy.folding.folder import Action, Decision, Folder, unchanged
@@ -56,6 +57,7 @@ def explain(api: Api, body: Json, settings: Settings) -> Json:
         "budget": capacity and _budget(decision.request, capacity, settings),
         "action": decision.action.value,
         "why": _why(decision, window, has_unseen_history),
+        "notes": _notes(request),
         "adjusted": list(decision.adjusted),
         "estimate": "partial" if received.partial or has_unseen_history else "complete",
         "tokens": {"received": _tokens(received), "sent": _tokens(decision.breakdown)},
@@ -90,6 +92,24 @@ def _why(decision: Decision, window: Window | None, has_unseen_history: bool) ->
     if decision.layout.fold:
         return "The history is over its budget."
     return "It fits once adjusted." if decision.adjusted else "It fits, and goes upstream unchanged."
+
+
+def _notes(request: Request) -> list[str]:
+    """What the proxy passes on without understanding it, and is likely a slip."""
+    pairs = zip(request.entries, request.conversation.sent, strict=True)
+    roles = {
+        str(entry["role"])
+        for entry, item in pairs
+        if item.kind is Kind.OTHER and "role" in entry and "type" not in entry
+    }
+    notes = [
+        f"The role {role!r} is unknown, so its messages count as other. Roles are in lower case."
+        for role in sorted(roles)
+    ]
+    if not request.reply_limit:
+        limits = (name for name in request.api.reply_limit_fields if request.body.get(name) is not None)
+        notes += (f"{name} is not a positive whole number, so the usual room is kept for the reply." for name in limits)
+    return notes
 
 
 def _tokens(breakdown: Breakdown) -> dict[str, int]:

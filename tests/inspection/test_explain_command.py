@@ -83,6 +83,13 @@ def test_history_that_the_provider_holds_is_not_planned(explained):
     assert (found["api"], found["action"], found["estimate"]) == ("responses", "passthrough", "partial")
 
 
+def test_a_mistyped_role_or_limit_is_pointed_out(explain):
+    out = explain({"messages": [{"role": "User", "content": "Hi"}], "max_tokens": "100"}, "--window", 4096).out
+    assert "Note: The role 'User' is unknown" in out
+    assert "Note: max_tokens is not a positive whole number" in out
+    assert "Note:" not in explain(BODY, "--window", 4096).out
+
+
 def exported_chat(messages):
     tree = {str(n): message | {"parentId": str(n - 1) if n else None} for n, message in enumerate(messages)}
     tree["retried"] = user("Another branch.") | {"parentId": "3"}

@@ -17,7 +17,9 @@ def opened(**settings):
     return contextlib.closing(Database(Settings(**settings)))
 
 
-def test_a_backup_made_while_serving_is_of_one_moment_and_restores(provider, proxy, stopping, database, storage, tmp_path):
+def test_a_backup_made_while_serving_is_of_one_moment_and_restores(
+    provider, proxy, stopping, database, storage, tmp_path
+):
     proxy.chat(history := long_chat("Rowan"))
     sent, file = provider.last.items, tmp_path / "restored" / "contextfold.db"
     file.parent.mkdir()

@@ -53,4 +53,6 @@ def fill(database, owner, conversation, age=0, size=8, tables=None, number=0):
 
 def store_command(*arguments, storage=None):
     env = os.environ | {f"CONTEXTFOLD_STORAGE__{name.upper()}": value for name, value in (storage or {}).items()}
-    return subprocess.run([COMMAND, "store", *map(str, arguments)], env=env, capture_output=True, text=True, timeout=120)
+    return subprocess.run(
+        [COMMAND, "store", *map(str, arguments)], env=env, capture_output=True, text=True, timeout=120
+    )
