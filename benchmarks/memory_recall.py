@@ -86,14 +86,15 @@ def main() -> None:
         (file := Path(folder, "in.json")).write_text(
             json.dumps([{"content": memory()} for _ in range(arguments.memories)])
         )
-        for words in (("import", str(file)), ("list",), ("search", "kayak"), ("add", memory()), ("export",)):
-            command(folder, *words)
+        command(folder, "import", str(file))
         flags = ("--upstream", provider.url, "--data-dir", f"{folder}/data", "--log-level", "warning")
         proxy = ProxyProcess(
             Path(folder, "log"), *flags, env={"CONTEXTFOLD_VECTORS__ENABLED": str(not arguments.lexical)}
         )
         try:
             measure(proxy)
+            for words in (("list",), ("search", "kayak"), ("add", memory()), ("export",)):
+                command(folder, *words)
         finally:
             proxy.stop()
             provider.stop()

@@ -1,6 +1,7 @@
 """`contextfold memories`. It works on the database, whether or not the proxy is running."""
 
 import contextlib
+import io
 import json
 import os
 import sys
@@ -40,6 +41,8 @@ def run(arguments: Namespace) -> None:
             value, lines = _perform(library, Directory(settings, database), arguments)
     except (ProxyError, UnusableDatabase, OSError) as error:
         raise Failure(str(error)) from error
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with contextlib.suppress(BrokenPipeError):
         print(json.dumps(value) if arguments.json else "\n".join(lines), flush=True)
 

@@ -13,7 +13,7 @@ from proxy.memory.clock import Clock
 from proxy.memory.content import checked, is_standing, new_entry
 from proxy.memory.shelves import Shelves
 from proxy.settings.schema import Settings
-from proxy.store import memories
+from proxy.store import memories, memory_turns
 from proxy.store.database import Database
 from proxy.store.memories import Entry, Holder, Origin, Wording
 from proxy.store.memory_changes import Changes
@@ -123,7 +123,12 @@ class Library:
             changes.retract(time.time())
             return changes.clear()
 
-        deleted = self.change(caller, write)
+        def is_known(connection: Connection) -> bool:
+            has_turns = memory_turns.has_any(connection, caller.owner)
+            return has_turns or bool(memories.version(connection, caller.owner).epoch)
+
+        # A change makes its owner a row, which a stranger must not get by asking.
+        deleted = self.change(caller, write) if self.database.run(is_known) else 0
         self.count(caller, "deleted", deleted)
         return deleted
 

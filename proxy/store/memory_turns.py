@@ -26,6 +26,10 @@ def is_claimed(connection: Connection, owner: str, turn: bytes) -> bool:
     return connection.scalar(select(table.c.claimed_until).filter_by(owner=owner, turn=turn)) is not None
 
 
+def has_any(connection: Connection, owner: str) -> bool:
+    return connection.scalar(select(table.c.turn).filter_by(owner=owner).limit(1)) is not None
+
+
 def release(connection: Connection, owner: str, turn: bytes, *, is_read: bool) -> None:
     unread = update(table).filter_by(owner=owner, turn=turn).where(table.c.claimed_until.is_not(None))
     connection.execute(unread.values(claimed_until=None if is_read else 0))

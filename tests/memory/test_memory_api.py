@@ -104,6 +104,7 @@ def test_only_its_owner_and_the_admin_reach_a_memory(start_proxy):
             assert other.call(method, f"/{memory}{tail}", {"content": LISBON}).status_code == 404
         assert other.call("GET", "/owners").status_code == other.call("GET", owner=owner["id"]).status_code == 403
         assert other.contents() == other.contents(query="Berlin") == [] and other.call("DELETE").json()["count"] == 0
+    assert admin.call("GET", "/owners").json()["data"] == [owner]
     admin.call("PATCH", f"/{memory}", {"content": LISBON}, owner=owner["id"]).raise_for_status()
     assert ann.contents() == admin.contents(owner=owner["id"]) == [LISBON]
     assert admin.call("DELETE", owner="").status_code == 404
