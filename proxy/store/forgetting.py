@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, delete, select
 
 from proxy.store.database import Database, upsert
+from proxy.store.memory_changes import forget_chat
 from proxy.store.tables import tables_with
 from proxy.store.tables.base import forgettings
 
@@ -25,6 +26,8 @@ def forget(database: Database, owner: str, conversation: str | None = None) -> d
 
     def write(connection: Connection) -> dict[str, int]:
         counts = {table.name: connection.execute(delete(table).filter_by(**where)).rowcount for table in tables}
+        if conversation:
+            counts["memories"] = forget_chat(connection, owner, conversation)
         # Only then, or anyone could fill the table by asking.
         if any(counts.values()):
             upsert(connection, forgettings, [{"owner": owner, "target": conversation or "", "used": time.time()}])

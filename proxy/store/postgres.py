@@ -55,9 +55,11 @@ class Postgres:
     def tune(self, connection: Connection, wait_seconds: float, *, durable: bool) -> None:
         driver = connection.connection.driver_connection
         assert isinstance(driver, _Impatient)
+        driver.silence_seconds = _CHAT_SILENCE_SECONDS
         # Here 0 would mean for ever. Every commit waits for the disk.
         connection.exec_driver_sql(f"SET lock_timeout = {max(wait_seconds * 1000, 20):.0f}")
-        driver.silence_seconds = _DURABLE_SILENCE_SECONDS if durable else _CHAT_SILENCE_SECONDS
+        if durable:
+            driver.silence_seconds = _DURABLE_SILENCE_SECONDS
 
     def lock_schema(self, connection: Connection) -> None:
         connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('contextfold ' || current_schema()))")

@@ -6,6 +6,7 @@ from support.proxy import wait_for
 from support.stores import DAY, TEXT_TABLES, as_user, contents, count, fill, holds, long_chat
 
 from proxy.settings.storage import StorageSettings
+from proxy.store.claims import release
 from proxy.store.expiry import Expiry
 from proxy.store.forgetting import forget
 from proxy.store.tables import tables_with
@@ -88,10 +89,13 @@ def test_what_background_work_stores_after_a_forgetting_is_swept_but_a_new_chat_
 
 @pytest.mark.parametrize("header", ["X-OpenWebUI-Chat-Id", "X-Context-Conversation"])
 def test_a_running_proxy_expires_a_temporary_chat_and_keeps_the_other(start_proxy, database, header):
-    proxy = start_proxy(storage={"temporary_minutes": 0.03})
+    proxy = start_proxy()
     proxy.chat(long_chat("Keeper"))
     proxy.chat(long_chat("Mayfly", 1), {header: "local:1"})
     assert holds(database, "Mayfly")
+    proxy.stop()
+    release(database, "", "sweep")
+    start_proxy(storage={"temporary_minutes": 0.02})
     wait_for(lambda: not holds(database, "Mayfly"))
     assert holds(database, "Keeper")
 
