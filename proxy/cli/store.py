@@ -12,8 +12,8 @@ from pathlib import Path
 
 from sqlalchemy import Connection, func, select
 
-from proxy.access.identity import Identities
 from proxy.cli.failure import Failure
+from proxy.cli.memories_users import Directory
 from proxy.cli.options import settings_from
 from proxy.errors import ProxyError
 from proxy.settings.schema import Settings
@@ -25,6 +25,8 @@ from proxy.store.forgetting import CONVERSATION_ID, forget, owner_of
 from proxy.store.migration import version_of
 from proxy.store.sqlite import FILE_NAME, Sqlite
 from proxy.store.tables import metadata
+
+_TARGETS = ("user", "owner", "conversation")
 
 
 def run(arguments: Namespace) -> None:
@@ -96,21 +98,16 @@ def _copy(settings: Settings, arguments: Namespace) -> None:
 
 
 def _forget(settings: Settings, arguments: Namespace) -> None:
-    conversation = arguments.conversation and arguments.conversation.strip()
-    if conversation is not None and not re.match(CONVERSATION_ID, conversation):
+    user, given_owner, conversation = ((getattr(arguments, name) or "").strip() for name in _TARGETS)
+    if sum(map(bool, (user, given_owner, conversation))) != 1:
+        raise Failure("say what to forget, with one of --user, --owner and --conversation.")
+    if conversation and not re.match(CONVERSATION_ID, conversation):
         raise Failure("a conversation's id begins with conv_. It is in the X-Context-Conversation header of a reply.")
     with _existing(settings) as database:
-        owner = owner_of(database, conversation) if conversation else _owner(settings, database, arguments)
-        rows = forget(database, owner, conversation) if owner else {}
+        owner = Directory(settings, database).named_user(arguments).owner if user else given_owner
+        owner = owner or owner_of(database, conversation) or ""
+        rows = forget(database, owner, conversation or None) if owner else {}
     if not rows:
-        hint = " Give the --key that their chats send, or its --tenant." if arguments.user_name else ""
+        hint = " Give the --key that their chats send, or its --tenant." if user else ""
         raise Failure(f"nothing is stored for that {'conversation' if conversation else 'user'}.{hint}")
     print("Deleted " + ", ".join(f"{count:,} from {name}" for name, count in sorted(rows.items())) + ".")
-
-
-def _owner(settings: Settings, database: Database, arguments: Namespace) -> str:
-    if arguments.owner is not None:
-        return str(arguments.owner).strip()
-    identities = Identities(settings, database)
-    tenant = arguments.tenant.strip().lower() if arguments.tenant else identities.tenant_of(arguments.key)
-    return identities.named(tenant, arguments.user_name.strip()).owner

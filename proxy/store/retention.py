@@ -19,7 +19,7 @@ from proxy.store.writer import Writer
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 1.0
-_SWEEP_SECONDS, _LONGEST_REST_SECONDS = 60, 600
+_SWEEP_SECONDS = 60
 _CLOCK_SKEW_SECONDS = 120
 _MAX_UNNOTED = 100_000
 _BATCH = 2000
@@ -109,7 +109,8 @@ class Retention:
             # The failure is logged, and the next sweep does what is left.
             with contextlib.suppress(ProxyError):
                 await asyncio.to_thread(self._expiry.sweep)
-        return min(max(self._sweep_seconds, 20 * (time.monotonic() - began)), _LONGEST_REST_SECONDS)
+        # A large store is swept less often, but still in time for temporary chats.
+        return min(max(self._sweep_seconds, 20 * (time.monotonic() - began)), 10 * self._sweep_seconds)
 
 
 async def _repeat(step: Callable[[], Awaitable[float]]) -> None:

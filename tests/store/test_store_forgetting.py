@@ -71,3 +71,14 @@ def test_the_command_forgets_a_conversation_by_its_id_alone(proxy, database, sto
     name = proxy.chat(long_chat("Annabelle"), as_user("ann")).headers["X-Context-Conversation"]
     done = store_command("forget", "--data-dir", tmp_path / "data", "--conversation", name, storage=storage)
     assert done.returncode == 0 and not holds(database, "Annabelle")
+
+
+def test_what_was_learned_in_a_conversation_goes_with_it(proxy, database):
+    proxy.post("/v1/memories", {"content": "I keep bees."}, as_user("ann"))
+    name = proxy.chat([user("Remember that my boat is the Heron.")], as_user("ann")).headers["X-Context-Conversation"]
+    wait_for(lambda: count(database, "memories") == 2)
+    assert (
+        proxy.http.delete(f"/v1/context/conversations/{name}", headers=as_user("ann")).json()["rows"]["memories"] == 1
+    )
+    assert holds(database, "bees") and not holds(database, "Heron")
+    assert len(proxy.http.get("/v1/memories", headers=as_user("ann")).json()["data"]) == 1

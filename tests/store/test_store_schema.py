@@ -1,20 +1,15 @@
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 from sqlalchemy import inspect
+from support.stores import schema_differences
 
 from proxy.store.claims import claim, release
 from proxy.store.tables import metadata
 
 
 def test_the_migrations_give_exactly_the_schema_of_the_tables(database):
-    def differences(connection):
-        options = {"compare_type": True, "compare_server_default": True}
-        return compare_metadata(MigrationContext.configure(connection, opts=options), metadata)
-
     def keys(connection):
         return {name: inspect(connection).get_pk_constraint(name)["constrained_columns"] for name in metadata.tables}
 
-    assert database.run(differences) == []
+    assert schema_differences(database) == []
     assert database.run(keys) == {name: table.primary_key.columns.keys() for name, table in metadata.tables.items()}
 
 

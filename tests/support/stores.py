@@ -4,6 +4,8 @@ import os
 import subprocess
 import time
 
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
 from sqlalchemy import func, select
 
 from proxy.store.tables import metadata, tables_with
@@ -34,6 +36,11 @@ def contents(database, but=("claims",)):
         return {table.name: sorted(map(tuple, connection.execute(select(table))), key=repr) for table in tables}
 
     return database.run(read)
+
+
+def schema_differences(database):
+    options = {"compare_type": True, "compare_server_default": True}
+    return database.run(lambda on: compare_metadata(MigrationContext.configure(on, opts=options), metadata))
 
 
 def holds(database, text):
