@@ -5,6 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Table, delete, select
@@ -21,11 +22,13 @@ from proxy.store.tables import base
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
+Insert = sqlite.Insert | postgresql.Insert
 
 _CHAT_WAIT_SECONDS, _DURABLE_WAIT_SECONDS = 1.0, 5.0
 # A full disk still takes small writes, in the room that a failed one left.
 _PROOF_BYTES = 1 << 20
 _DEADLOCK = "40P01"
+_INSERTS: dict[str, Callable[[Table], Insert]] = {"sqlite": sqlite.insert, "postgresql": postgresql.insert}
 
 
 class Database:
@@ -194,13 +197,19 @@ def _secret(connection: Connection, name: str, fresh: bytes) -> bytes:
     return bytes(connection.execute(query).scalar_one())
 
 
-def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+def insert(connection: Connection, table: Table) -> Insert:
     """An INSERT that takes ON CONFLICT clauses. Give those their arguments by name: the two orders differ."""
-    return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
+    return _INSERTS[connection.dialect.name](table)
 
 
 def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
     if rows:
-        statement = insert(connection, table)
-        others = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
-        connection.execute(statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=others), rows)
+        connection.execute(_upsert(connection.dialect.name, table), rows)
+
+
+@cache
+def _upsert(dialect: str, table: Table) -> Insert:
+    """Building it costs more than running it."""
+    statement = _INSERTS[dialect](table)
+    others = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
+    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=others)
