@@ -1,5 +1,6 @@
 import pytest
 from support.histories import user
+from support.memories import Model, Person
 from support.proxy import KEY, wait_for
 from support.stores import as_user, contents, count, fill, holds, long_chat, store_command
 
@@ -73,12 +74,11 @@ def test_the_command_forgets_a_conversation_by_its_id_alone(proxy, database, sto
     assert done.returncode == 0 and not holds(database, "Annabelle")
 
 
-def test_what_was_learned_in_a_conversation_goes_with_it(proxy, database):
-    proxy.post("/v1/memories", {"content": "I keep bees."}, as_user("ann"))
-    name = proxy.chat([user("Remember that my boat is the Heron.")], as_user("ann")).headers["X-Context-Conversation"]
-    wait_for(lambda: count(database, "memories") == 2)
-    assert (
-        proxy.http.delete(f"/v1/context/conversations/{name}", headers=as_user("ann")).json()["rows"]["memories"] == 1
-    )
-    assert holds(database, "bees") and not holds(database, "Heron")
-    assert len(proxy.http.get("/v1/memories", headers=as_user("ann")).json()["data"]) == 1
+def test_what_was_learned_in_a_conversation_goes_with_it(start_proxy, provider, database):
+    Model(provider)
+    ann = Person(start_proxy(writer={"enabled": True}))
+    ann.add("I keep bees.")
+    name = ann.say("I live in Berlin.").headers["X-Context-Conversation"]
+    deleted = ann.proxy.http.delete(f"/v1/context/conversations/{name}", headers=as_user("ann")).json()
+    assert deleted["rows"]["memories"] == 1
+    assert ann.contents() == ["I keep bees."] and not holds(database, "Berlin")

@@ -37,8 +37,15 @@ def test_a_record_in_the_first_releases_layout_keeps_its_meaning(proxy, database
     database.run(lambda c: c.execute(update(tables.usage_requests).values(figures=msgspec.msgpack.encode(stored))))
     record = read(proxy, f"requests/{one.id}")
     assert record["estimate"]["categories"] == {
-        "system": 1, "tools": 2, "mcp": 3, "skills": 4, "conversation": 5,
-        "summaries": 6, "recalled": 7, "memories": 8, "other": 9,
+        "system": 1,
+        "tools": 2,
+        "mcp": 3,
+        "skills": 4,
+        "conversation": 5,
+        "summaries": 6,
+        "recalled": 7,
+        "memories": 8,
+        "other": 9,
     }
     assert record["usage"] == {"input_tokens": 50, "cached_tokens": 30, "output_tokens": 20}
     assert record["coverage"] == {"verbatim": 0.5, "summarised": 0.3, "indexed": 0.2}
