@@ -72,7 +72,6 @@ def _is_faithful(content: str, source: str, turn: Turn) -> bool:
     stated = terms(content)
     said = " ".join((*turn.speech.statements, *(text for kind, text in turn.earlier if kind is Kind.USER)))
     clause = max(clauses(source), key=lambda part: len(terms(part) & stated))
-    people = terms(" ".join(match[0] for match in signs.matches("others", clause)))
     own = stated - terms(source)
     return (
         len(own) <= _FREE_TERMS
@@ -80,7 +79,12 @@ def _is_faithful(content: str, source: str, turn: Turn) -> bool:
         and signs.has("second_person", content) <= signs.has("second_person", source)
         and not adds_values(content, said)
         and is_negated(content) == is_negated(clause)
-        and people <= stated
+        and _people(clause) <= stated
+        and _people(content) <= terms(said)
         and not question_share(content)
         and (" " in content or not content.isascii())
     )
+
+
+def _people(text: str) -> frozenset[int]:
+    return terms(" ".join(match[0] for match in signs.matches("others", text)))

@@ -45,6 +45,7 @@ def test_the_model_reads_six_messages_and_only_the_newest_teaches(ann, model):
         (BERLIN, fact("i live in  berlin", "The user lives in Berlin."), "The user lives in Berlin."),
         (BERLIN, fact(BERLIN, "I live in Paris."), BERLIN),
         ("Call me Jo.", fact("Call me Jo", "You are known as Jo."), "Call me Jo."),
+        ("Call me Jo.", fact("Call me Jo", "My friends call me Jo."), "Call me Jo."),
         ("I swim twice a day.", fact("I swim", "I swim each morning."), "I swim twice a day."),
         ("I moved. I live in Oslo.", fact("I moved", "I moved from my old city to Oslo."), "I moved. I live in Oslo."),
         ("I don't eat meat.", fact("eat meat", "I eat meat."), "I don't eat meat."),
