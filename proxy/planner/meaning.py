@@ -10,6 +10,9 @@ from proxy.planner.archive import Archive, Indexes, Mask, Scores
 
 Vectors = NDArray[np.float32]
 
+# A match is told from chance by how far it beats the passage of this rank.
+USUAL_RANK = 0.9
+
 
 class Embedded:
     """An archive's vectors, less their mean: what a whole chat shares says nothing about one passage."""
@@ -26,6 +29,11 @@ class Embedded:
         cosines = (self.vectors @ centred - self._mean @ centred) / self._lengths
         known = cosines[self.ready]
         return np.where(self.ready, (cosines - known.mean()) / (3 * known.std() + 1e-6), 0).astype(np.float64)
+
+    def lead_of_best(self, vector: Vectors) -> float:
+        """A difference of cosines, since models disagree on the cosine of unrelated texts."""
+        cosines = np.sort((self.vectors @ vector)[self.ready])
+        return float(cosines[-1] - cosines[int(USUAL_RANK * (len(cosines) - 1))])
 
     def centre_of(self, passages: Indexes) -> Vectors:
         known = passages[self.ready[passages]]

@@ -7,7 +7,7 @@ import numpy as np
 from proxy.conversation.items import Item, transcript
 from proxy.conversation.layout import Excerpt, Span
 from proxy.planner.archive import Indexes, Mask
-from proxy.planner.meaning import Models
+from proxy.planner.meaning import USUAL_RANK, Models
 from proxy.planner.query import terms_of
 from proxy.planner.quoting import LABEL_TOKENS, RECALL_TAG, quotes, wrap
 from proxy.planner.ranking import ranked
@@ -21,9 +21,7 @@ WRAPPER_TOKENS = 40
 
 _RECENT_ITEMS = 12
 _QUESTION_WEIGHT, _AT_HAND_WEIGHT, _RAMP = 0.45, 0.5, 0.2
-# Unrelated sentences reach this cosine.
-_CHANCE_COSINE = 0.2
-_USUAL_RANK = 0.9
+_ASKS_SOMETHING = 0.25
 _STEP_PASSAGES = 3
 _STEP_TOKENS = 400
 _RARE_HOLDERS = 40
@@ -49,10 +47,10 @@ class Recall:
             self._wanted = self._mentioned([*recent[-_RECENT_ITEMS:], *turn[1:]])
             return
         lead, folded = self._lead(recent[-_RECENT_ITEMS:]), float(search.explained.max())
-        is_worth_embedding = search.query.asks > 0.5 or lead + folded > settings.insert_threshold
+        is_worth_embedding = search.query.asks > _ASKS_SOMETHING or lead + folded > settings.insert_threshold
         embedded = models.embedded(self.archive, search.query.text) if models and is_worth_embedding else None
         if embedded:
-            folded = max(folded, float((embedded[0].vectors @ embedded[1]).max()) - _CHANCE_COSINE)
+            folded = max(folded, embedded[0].lead_of_best(embedded[1]))
         need = float(np.clip((lead + folded - settings.insert_threshold) / _RAMP, 0, 1) ** 2)
         if folded > 0 and (size := min(need * settings.insert_tokens, most)) >= WRAPPER_TOKENS:
             order = ranked(search, embedded, models)
@@ -79,9 +77,9 @@ class Recall:
         weights = self._search.weights
         at_hand = max((sum(w for term, w in weights.items() if term in terms_of(item)) for item in recent), default=0)
         # Unless it is asked for, a match must stand out: a repetitive chat matches itself everywhere.
-        usual = float(np.sort(self._search.explained)[int(_USUAL_RANK * (len(self.archive) - 1))])
+        usual = float(np.sort(self._search.explained)[int(USUAL_RANK * (len(self.archive) - 1))])
         asks = self._search.query.asks
-        return _QUESTION_WEIGHT * asks**2 - _AT_HAND_WEIGHT * at_hand - (1 - asks) * usual
+        return _QUESTION_WEIGHT * asks - _AT_HAND_WEIGHT * at_hand - (1 - asks) * usual
 
     def _mentioned(self, at_hand: Sequence[Item]) -> Indexes:
         """For each rare name in a tool step that the recent steps lack, the folded passage that best explains it."""

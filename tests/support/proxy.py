@@ -76,7 +76,11 @@ class ProxyProcess(Calling):
         with log_path.open("wb") as log:
             command = [COMMAND, "serve", "--port", "0", *map(str, arguments)]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | quiet | (env or {}))
-        wait_for(lambda: "Base URL" in self.log or self.process.poll() is not None, 90)
+        try:
+            wait_for(lambda: "Base URL" in self.log or self.process.poll() is not None, 90)
+        except AssertionError:
+            self.process.kill()
+            raise
         assert self.process.poll() is None, self.log
         self._connect(int(re.search(r"Base URL.*:(\d+)/v1", self.log)[1]))
 
