@@ -51,7 +51,7 @@ class Recall:
         embedded = models.embedded(self.archive, search.query.text) if models and is_worth_embedding else None
         if embedded:
             folded = max(folded, embedded[0].lead_of_best(embedded[1]))
-        need = float(np.clip((lead + folded - settings.insert_threshold) / _RAMP, 0, 1) ** 2)
+        need = float(np.clip((lead + folded - settings.insert_threshold) / _RAMP, 0, 1))
         if folded > 0 and (size := min(need * settings.insert_tokens, most)) >= WRAPPER_TOKENS:
             order = ranked(search, embedded, models)
             self._wanted = order[: np.cumsum(self.archive.tokens[order] + LABEL_TOKENS).searchsorted(size) + 1]
