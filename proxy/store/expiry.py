@@ -30,6 +30,7 @@ class Expiry:
 
     def __init__(self, settings: StorageSettings, database: Database) -> None:
         self._settings, self._database = settings, database
+        self._has_deleted = False
         self.stop = threading.Event()
 
     def sweep(self) -> None:
@@ -43,7 +44,9 @@ class Expiry:
         cap = self._settings.max_mb << 20
         if self._database.run(self._database.backend.size) > cap:
             self._drop(list(_least_used(self._database, cap)))
-        self._database.run(self._database.backend.scrub)
+        if self._has_deleted:
+            self._database.run(self._database.backend.scrub)
+            self._has_deleted = False
 
     def _temporary(self, cutoff: float) -> None:
         query = select(_uses.c.owner, _uses.c.conversation).where(_uses.c.is_temporary, _uses.c.used < cutoff)
@@ -73,6 +76,7 @@ class Expiry:
             # Looking first takes no lock, and most sweeps find nothing.
             if connection.execute(some.limit(1)).first() is None:
                 return 0
+            self._has_deleted = True
             return connection.execute(delete(table).where(tuple_(*table.primary_key).in_(some))).rowcount
 
         while not self.stop.is_set():

@@ -73,8 +73,8 @@ class Sqlite:
     def scrub(self, connection: Connection) -> None:
         driver = connection.connection.driver_connection
         assert isinstance(driver, sqlite3.Connection)
-        # Only a script runs the first pragma to its end: a statement frees one page.
-        driver.executescript("PRAGMA incremental_vacuum(4096)")
-        # Writers stand still while a checkpoint waits for readers, so it waits only briefly.
+        # Only a script runs the vacuum to its end: a statement frees one page.
+        driver.executescript("PRAGMA incremental_vacuum(4096); PRAGMA wal_checkpoint(PASSIVE)")
+        # Truncating the log stops writers, so the slow copying is done before, and it waits only briefly for readers.
         wait = driver.execute("PRAGMA busy_timeout").fetchone()[0]
         driver.executescript(f"PRAGMA busy_timeout=200; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout={wait}")

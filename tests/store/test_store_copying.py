@@ -1,4 +1,5 @@
 import contextlib
+import json
 import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -76,3 +77,9 @@ def test_a_copy_that_fails_half_way_leaves_postgres_empty(postgres_url, tmp_path
     assert store_command("copy", "--data-dir", tmp_path, storage={"url": postgres_url}).returncode == 2
     with opened(storage={"url": postgres_url}) as target:
         assert not any(contents(target).values())
+
+
+def test_status_counts_the_rows(database, storage, tmp_path):
+    fill(database, "ann", "chat")
+    status = json.loads(store_command("status", "--json", "--data-dir", tmp_path / "data", storage=storage).stdout)
+    assert status["rows"]["memories"] == 1 and status["bytes"] > 0 and status["location"] == database.location
