@@ -5,6 +5,7 @@ from importlib.util import find_spec
 
 from proxy.settings.vectors import VectorSettings
 from proxy.vectors.backend import Embeddings, Progress
+from proxy.vectors.local.files import is_cached
 from proxy.vectors.local.process import ModelProcess
 from proxy.vectors.local.protocol import Spec
 
@@ -32,8 +33,9 @@ class LocalBackend:
 
     def fetch(self, progress: Progress) -> None:
         """Gets an ONNX model's files, and leaves nothing in memory."""
-        self._process.run("fetch", progress)
-        self._process.stop()
+        if not is_cached(self.name):
+            self._process.run("fetch", progress)
+            self._process.stop()
 
     def open(self, progress: Progress) -> None:
         self.sees_images = self._process.run("load", progress)

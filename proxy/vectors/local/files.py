@@ -36,6 +36,14 @@ def local_first(spec: Spec, progress: Progress, get: Callable[[bool], Found]) ->
         raise Unavailable(f"{spec.source} could not be fetched from Hugging Face ({reason})") from error
 
 
+def is_cached(name: str) -> bool:
+    """By the cache's documented layout: asking the library would cost a process at every start."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    snapshots = Path(HF_HUB_CACHE, "models--" + name.replace("/", "--"), "snapshots").glob("*")
+    return any((snapshot / _WEIGHTS).exists() and (snapshot / _TOKENIZER).exists() for snapshot in snapshots)
+
+
 def onnx_files(spec: Spec, progress: Progress) -> tuple[Path, Path]:
     """The weights and the tokenizer."""
     if (folder := Path(spec.source)).is_absolute():
