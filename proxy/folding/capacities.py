@@ -21,6 +21,9 @@ MIN_SAMPLE_TOKENS = 256
 # No model has less. Believing in such a window would refuse every request until it expired.
 _MIN_WINDOW = 128
 _MIN_RATIO, _MAX_RATIO, _MAX_PARTIAL_RATIO = 0.75, 16.0, 2.0
+# Providers count what they add, such as a preamble or search results. That is the likelier cause of a higher count
+# where the prompt is under this share of the window, or the count is over so many times ours.
+_TELLING_SHARE, _USUAL_RATIO = 1 / 16, 3.0
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,10 @@ class Capacities:
     def after_usage(self, sizing: Sizing, estimate: int, reported: int, *, partial: bool, may_truncate: bool) -> Sizing:
         if estimate < MIN_SAMPLE_TOKENS or reported <= 0:
             return sizing
+        is_short = sizing.window and estimate < _TELLING_SHARE * sizing.window.tokens
+        is_doubtful = reported > estimate * (sizing.ratio if is_short else _USUAL_RATIO)
+        if is_doubtful and not may_truncate:
+            return sizing  # if it was the tokenizer, an overflow will say so
         # A lower count may mean that the upstream dropped text.
         floor = 1.0 if may_truncate or not sizing.window or estimate > sizing.window.tokens else _MIN_RATIO
         ratio = min(max(reported / estimate, floor), _MAX_PARTIAL_RATIO if partial else _MAX_RATIO)

@@ -12,6 +12,7 @@ from proxy.exchange.exchange import Exchange
 from proxy.images.pictures import Picture
 from proxy.images.prompts import KEY_CHECK, describe_in
 from proxy.models.calls import CallFailed, Helper, Job, ModelCalls
+from proxy.models.noting import once_accepted
 from proxy.settings.images import ImageSettings
 from proxy.store.claims import claim, release
 from proxy.store.database import Database
@@ -120,7 +121,7 @@ class Describer:
         except CallFailed as failure:
             if failure.code in _LASTING:
                 self._failed[scope.owner, key] = True
-            self._note(activity("described", failure.code))
+            once_accepted(self._note, exchange)(activity("described", failure.code))
         else:
             self._notes.remember(scope.owner, {key: text})
             # One that is still awaited is stored with its request, once the provider accepts that.

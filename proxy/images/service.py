@@ -37,7 +37,9 @@ class _Handling:
 
     pictures: Sequence[Picture]
     is_text_only: bool = False
-    left_out: set[Picture] = field(default_factory=set)  # on trial, after a refusal
+    # These two are on trial after a refusal, and are learned only if the provider then accepts the request.
+    is_refused: bool = False
+    left_out: set[Picture] = field(default_factory=set)
     descriptions: dict[str, str] = field(default_factory=dict)
     stand_ins: dict[Picture, str] = field(default_factory=dict)
 
@@ -65,7 +67,8 @@ class Images:
         check_newest(received, pictures)
         handling = self._handlings.setdefault(exchange, _Handling(pictures))
         pictures, stated = list(handling.pictures), self._stated_vision(exchange)
-        handling.is_text_only = await self._sight.is_text_only(exchange) if stated is None else not stated
+        is_text_only = await self._sight.is_text_only(exchange) if stated is None else not stated
+        handling.is_text_only = is_text_only or handling.is_refused
         as_text = handling.is_text_only or self._settings.mode == "text"
         replaced = [
             picture
@@ -88,7 +91,7 @@ class Images:
         recalled = [part for addition in layout.additions for part in addition.parts]
         sent = [picture for picture in handling.kept if recalled or not picture.is_folded_by(layout.fold)]
         if sent and refusal is Refusal.TEXT_ONLY and self._stated_vision(exchange) is None:
-            self._sight.learn_text_only(exchange)
+            handling.is_refused = True
             return True
         handling.left_out.update(more := self._withheld.next_to_try(exchange, sent))
         return bool(more)
@@ -114,6 +117,8 @@ class Images:
         self._describer.accept(exchange)
         if not (handling := self._handlings.pop(exchange, None)):
             return
+        if handling.is_refused:
+            self._sight.learn_text_only(exchange)
         self._withheld.confirm(exchange, handling.left_out)
         self._withheld.acquit(exchange, (picture for picture in handling.kept if picture.is_newest))
         # Nothing is spent on a one-off request, or on its retries.

@@ -13,6 +13,7 @@ from proxy.exchange.activity import Activity, Note
 from proxy.exchange.exchange import Exchange
 from proxy.models.helper import Helper
 from proxy.models.job import CallFailed, Job
+from proxy.models.noting import once_accepted
 from proxy.models.route import Route, named_route, own_route
 from proxy.models.traffic import Traffic
 from proxy.models.wording import Habits, body_for
@@ -49,7 +50,8 @@ class ModelCalls:
         else:
             route, tenant, window = own_route(exchange), caller.tenant, self._own_window(exchange, model)
         activity = partial(Activity, caller, exchange.scope.conversation, "call")
-        return Helper(model, route, choice.window or window, tenant, self._traffic, self._note, activity)
+        note = once_accepted(self._note, exchange)
+        return Helper(model, route, choice.window or window, tenant, self._traffic, note, activity)
 
     def spawn(self, key: Hashable, work: Callable[[], Awaitable[None]]) -> bool:
         """Starts background work, unless work with this key is under way or the queue is full."""

@@ -67,6 +67,8 @@ class Helper:
         await self.find_window()
         tries = 0
         while True:
+            if job.before_try:
+                await job.before_try()
             try:
                 return await self._in_turn(job)
             except CallFailed as failure:
@@ -144,8 +146,12 @@ class Helper:
                 return await self._route.post(body)
         except TimeoutError:
             raise CallFailed("timeout") from None
-        except (ProxyError, httpx.HTTPError):
-            raise CallFailed("unreachable") from None
+        except httpx.HTTPError as error:
+            raise CallFailed("timeout" if isinstance(error, httpx.ReadTimeout) else "unreachable") from None
+        except ProxyError as error:
+            if error.status == 401:  # for the operator's key, whose refusal is kept from clients
+                return Answer(error.status, b"", None)
+            raise CallFailed("timeout" if error.status == 504 else "unreachable") from None
 
     def _refusal(self, answer: Answer, sent: Json, size: int) -> str:
         status, line = answer.status, self._line

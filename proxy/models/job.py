@@ -1,6 +1,6 @@
 """What is asked of a model, and how that can fail."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from proxy.wire.body import Json
@@ -22,4 +22,5 @@ class Job:
     schema: Json | None = None  # for structured output, where the provider offers it
     image_url: str | None = None
     urgent: bool = False  # a request waits for it, so it does not give way
+    before_try: Callable[[], Awaitable[None]] | None = None  # may raise, to stop the call
     on_spent: Callable[[int], None] | None = None  # told the tokens of each try

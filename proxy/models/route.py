@@ -66,17 +66,16 @@ def own_route(exchange: Exchange) -> Route:
     """The request's upstream, key and API. Its other headers describe that request, and stay behind."""
     provider, request = exchange.provider, exchange.request
     headers = credential_headers(exchange.headers)
-    used = (name for name in request.api.reply_limit_fields if request.body.get(name))
+    # Ollama ignores max_completion_tokens, and would write on without a limit.
+    follows_client = provider.discovery.server != OLLAMA
+    used = (name for name in request.api.reply_limit_fields if follows_client and request.body.get(name))
     usual = chat_limit_field(provider.upstream.address) if request.api is CHAT else request.api.reply_limit_fields[0]
     return Route(provider.upstream, provider.discovery, headers, exchange.query, request.api, next(used, usual))
 
 
 def named_route(choice: ModelChoice, upstream: Upstream, discovery: Discovery) -> Route:
     """Nothing of the caller's goes to a provider that the configuration names."""
-    headers = []
-    if choice.key:
-        key = choice.key.get_secret_value().encode()
-        headers = [(b"api-key", key) if upstream.address.is_azure else (b"authorization", b"Bearer " + key)]
+    headers = [upstream.address.key_header(choice.key.get_secret_value())] if choice.key else []
     return Route(upstream, discovery, headers, "", CHAT, chat_limit_field(upstream.address))
 
 

@@ -9,6 +9,7 @@ from proxy.access.exposure import is_loopback
 from proxy.providers.registry import configured
 from proxy.settings.schema import Settings
 from proxy.settings.team import ProviderSettings
+from proxy.upstream.address import Address
 from proxy.upstream.headers import SECRET_NAME
 
 _SECRET_IN_QUERY = re.compile(r"(^|&)([^=&]*(key|token|secret)|sig|code)=", re.I)
@@ -30,13 +31,17 @@ def check_exposure(settings: Settings) -> None:
 
 
 def _holds_key(provider: ProviderSettings) -> bool:
-    in_url = provider.url.basic_auth or _SECRET_IN_QUERY.search(provider.url.query)
-    return bool(provider.key or in_url or any(SECRET_NAME.search(name.encode()) for name in provider.headers))
+    in_headers = any(SECRET_NAME.search(name.encode()) for name in provider.headers)
+    return bool(provider.key) or in_headers or _has_key(provider.url)
+
+
+def _has_key(url: Address) -> bool:
+    return bool(url.basic_auth or _SECRET_IN_QUERY.search(url.query))
 
 
 def _helper_keys(section: BaseModel, prefix: str = "") -> Iterator[str]:
     for name, value in section:
         if isinstance(value, BaseModel):
             yield from _helper_keys(value, f"{prefix}{name}.")
-        elif name == "key" and value:
+        elif (name == "key" and value) or (isinstance(value, Address) and _has_key(value)):
             yield prefix + name

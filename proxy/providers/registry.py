@@ -21,7 +21,8 @@ class Provider:
         self.settings, self._homes = own, homes
         self.name = own.name or own.url.origin.partition("://")[2]
         fixed = [(name.encode(), value.get_secret_value().encode()) for name, value in own.headers.items()]
-        account = Account(_key_header(own), fixed, self._query, bool(settings.access.names_by_key))
+        key = [own.url.key_header(own.key.get_secret_value())] if own.key else []
+        account = Account(key, fixed, self._query, bool(settings.access.names_by_key))
         waits = settings.timeouts
         self.upstream = Upstream(own.url, connect_timeout=waits.connect, read_timeout=waits.read, account=account)
         self.discovery = Discovery(self.upstream)
@@ -97,11 +98,3 @@ def _check_reachable(listed: list[ProviderSettings]) -> None:
                 f"the provider {provider.url} takes every model, so {following.url} would get none. "
                 'Give it patterns, such as models = ["gpt-*"].'
             )
-
-
-def _key_header(own: ProviderSettings) -> Headers:
-    if not own.key:
-        return []
-    key = own.key.get_secret_value().encode()
-    # Azure's classic API reads a bearer value as an Entra token.
-    return [(b"api-key", key) if own.url.is_azure else (b"authorization", b"Bearer " + key)]

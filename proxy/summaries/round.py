@@ -2,19 +2,20 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from proxy.access.identity import Caller
 from proxy.conversation.history import Conversation
 from proxy.conversation.layout import Summary
 from proxy.exchange.activity import Activity, Note
-from proxy.models.calls import CallFailed, Helper, Job
+from proxy.models.calls import CallFailed, Helper
 from proxy.planner.selection import Count
 from proxy.planner.tiers import Allowance
 from proxy.settings.schema import Settings
 from proxy.store import summaries as store
 from proxy.store.database import Database
 from proxy.store.scope import Scope
+from proxy.summaries.bill import Bill
 from proxy.summaries.checks import fault_of
 from proxy.summaries.jobs import job_for, texts_in
 from proxy.summaries.ranges import Sizes, next_blocks, next_micro
@@ -22,15 +23,8 @@ from proxy.summaries.source import source_of
 
 # The call was paid for, and another would end the same way. Any other failure leaves the range for a later request.
 _FINAL = ("cut_off", "empty")
-# What a provider's chat template adds to a prompt.
-_FRAMING = 40
 # A writer whose latest blocks were all thrown away is tried only now and then, until one is kept.
 _FAILURES, _SKIPPED = 3, 4
-
-
-class OverBudget(Exception):
-    def __init__(self, tokens: int) -> None:
-        self.tokens = tokens
 
 
 @dataclass(frozen=True)
@@ -66,26 +60,20 @@ class Round:
         return store.find(self.database, self.scope.owner, self.conversation, self.count)
 
     async def _write(self, ranges: Sequence[Allowance], sizes: Sizes) -> list[Summary]:
-        sources, job, cost = await asyncio.to_thread(self._reserve, ranges, sizes)
-        spent: list[int] = []
+        sources = await asyncio.to_thread(self._sources, ranges, sizes)
+        bill = Bill(self.database, self.scope, self.settings.summaries.spend_share, self.count)
         answer, failure = "", None
         try:
-            answer = await self.helper.complete(replace(job, on_spent=spent.append))
+            answer = await bill.complete(self.helper, job_for(ranges, sources))
         except CallFailed as error:
-            if (failure := error.code) not in _FINAL:
+            if (failure := error.code) == "refused":
+                return []  # a filter may object to this range alone
+            if failure not in _FINAL:
                 raise
-        finally:
-            await asyncio.to_thread(store.settle, self.database, self.scope, sum(spent) - cost)
         return await asyncio.to_thread(self._keep, ranges, sources, answer, failure)
 
-    def _reserve(self, ranges: Sequence[Allowance], sizes: Sizes) -> tuple[list[str], Job, int]:
-        items = self.conversation.items
-        sources = [source_of(items[start:end], sizes.source, self.count) for start, end, _ in ranges]
-        job = job_for(ranges, sources)
-        cost = self.count(job.prompt) + _FRAMING + job.max_tokens + self.helper.thinking_tokens
-        if not store.reserve(self.database, self.scope, cost, self.settings.summaries.spend_share):
-            raise OverBudget(cost)
-        return sources, job, cost
+    def _sources(self, ranges: Sequence[Allowance], sizes: Sizes) -> list[str]:
+        return [source_of(self.conversation.items[start:end], sizes.source, self.count) for start, end, _ in ranges]
 
     def _keep(self, ranges: Sequence[Allowance], sources: list[str], answer: str, failure: str | None) -> list[Summary]:
         kept = []

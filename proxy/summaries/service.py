@@ -18,8 +18,9 @@ from proxy.settings.schema import Settings
 from proxy.store import summaries as store
 from proxy.store.database import Database
 from proxy.store.scope import Scope
+from proxy.summaries.bill import OverBudget
 from proxy.summaries.claim import claimed
-from proxy.summaries.round import OverBudget, Round
+from proxy.summaries.round import Round
 
 
 @dataclass(slots=True)

@@ -105,6 +105,10 @@ class Address:
     def within(self, *domains: str) -> bool:
         return _within(self.host, domains)
 
+    def key_header(self, key: str) -> tuple[bytes, bytes]:
+        """Azure's classic API reads a bearer value as an Entra token."""
+        return (b"api-key", key.encode()) if self.is_azure else (b"authorization", f"Bearer {key}".encode())
+
     def url(self, path: str, query: str = "") -> str:
         """`path` is what follows /v1 in the client's request, still percent-encoded."""
         if path[:1] not in ("", "/") or _climbs(path):

@@ -27,9 +27,9 @@ class RemoteBackend:
         self._client: httpx.Client | None = None
 
     def open(self, progress: Progress) -> None:
-        headers = {"Authorization": self._address.basic_auth.decode()} if self._address.basic_auth else {}
-        if self._settings.key and (key := self._settings.key.get_secret_value()):
-            headers |= {"api-key": key} if self._address.is_azure else {"Authorization": f"Bearer {key}"}
+        headers = {b"authorization": self._address.basic_auth} if self._address.basic_auth else {}
+        if key := self._settings.key:
+            headers.update([self._address.key_header(key.get_secret_value())])
         if not self._client:
             self._client = httpx.Client(headers=headers, timeout=_TIMEOUT, trust_env=not self._address.is_local)
 

@@ -60,6 +60,10 @@ def read_content(value: object, meter: Meter) -> Content:
     return content
 
 
+def is_part(value: object) -> bool:
+    return isinstance(value, str) or (isinstance(value, dict) and ("type" in value or _part_text(value) is not None))
+
+
 def _part_text(part: Json) -> str | None:
     for name in _TEXT_FIELDS:
         if isinstance(part.get(name), str):

@@ -6,7 +6,7 @@ from proxy.conversation.items import Item, Keep, Kind
 from proxy.wire.api import Api, build_item, read_call
 from proxy.wire.body import Json
 from proxy.wire.chat import read_message
-from proxy.wire.content import Content, Meter, read_content, string
+from proxy.wire.content import Content, Meter, is_part, read_content, string
 from proxy.wire.tools import measure_tools
 
 _SETUP = ("additional_tools", "configuration_update", "compaction", "compaction_trigger", "mcp_list_tools")
@@ -63,7 +63,7 @@ def _call(entry: Json, kind: str, meter: Meter) -> Item:
     arguments = {"input": arguments} if isinstance(arguments, list) else arguments
     call = read_call(string(entry.get("call_id") or entry.get("id")), name, arguments, meter)
     # A tool that the provider ran carries its own output.
-    output = read_content(entry.get("output") or entry.get("results"), meter)
+    output = _output(entry.get("output") or entry.get("results"), meter)
     item = build_item(Kind.MODEL, output, meter, calls=[call])
     item.hosted = bool(output.text)
     return item
@@ -71,11 +71,18 @@ def _call(entry: Json, kind: str, meter: Meter) -> Item:
 
 def _result(entry: Json, kind: str, meter: Meter) -> Item:
     output = entry.get("output")
-    content = read_content(output, meter) if isinstance(output, str | list | dict) else Content(_readable(entry))
+    content = Content(_readable(entry)) if output is None else _output(output, meter)
     answers = string(entry.get("call_id") or entry.get("approval_request_id") or entry.get("id"))
     item = build_item(Kind.RESULT, content, meter, answers=answers)
     item.editable = kind in _EDITABLE_RESULTS and isinstance(output, str | list)
     return item
+
+
+def _output(value: object, meter: Meter) -> Content:
+    """Text or parts. A new tool may answer with any other JSON, which counts as its text."""
+    if value is None or all(map(is_part, value if isinstance(value, list) else [value])):
+        return read_content(value, meter)
+    return Content(json.dumps(value, ensure_ascii=False))
 
 
 def _readable(entry: Json) -> str:

@@ -125,6 +125,7 @@ WRITER = {"writer": {"url": HOSTED, "key": "sk-writer"}}
         {"upstream": "https://name:sk-held@api.example.com"},
         {"upstream": f"{HOSTED}?api-key=sk-held"},
         {"upstream": LOCAL, **WRITER},
+        {"upstream": LOCAL, "writer": {"url": f"{HOSTED}?api-key=sk-held"}},
     ],
 )
 def test_held_keys_are_not_offered_to_the_network(held):

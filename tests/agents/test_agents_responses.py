@@ -117,3 +117,12 @@ def test_a_marker_follows_the_digest_where_the_upstream_takes_one(provider, prox
     monkeypatch.setattr("proxy.server.preparation.cache_marker", lambda address, model: marker)
     proxy.chat(history)
     assert provider.last.raw.count(b"cache_control") == own_markers + added
+
+
+@pytest.mark.parametrize("output", [7, True, [1, [2]], {"rows": [prose(500)]}, [{"row": prose(500)}]], ids=range(5))
+def test_a_new_tools_output_may_have_any_shape_and_is_counted(provider, proxy, output):
+    hosted = {"type": "lookup_call", "id": "l1", "results": output}
+    pair = [{"type": "dice_call", "call_id": "d1"}, {"type": "dice_call_output", "call_id": "d1", "output": output}]
+    reply = proxy.responses([user("Roll."), hosted, *pair])
+    assert (reply.status_code, provider.last.raw) == (200, reply.request.content)
+    assert int(reply.headers["X-Context-Tokens-Tools"]) > len(str(output)) / 4

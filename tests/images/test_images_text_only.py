@@ -246,3 +246,23 @@ def test_a_setting_can_leave_the_refusal_to_the_client(start_talk, models, setti
     reply = start_talk("blind", **settings).ask("Look.", "red")
     assert (reply.status_code, len(models.provider.seen)) == (400, 1)
     assert "certain models" in reply.text
+
+
+def test_a_refusal_that_text_does_not_mend_teaches_nothing(start_talk, models):
+    talk, models.refusal = start_talk(), lambda _: error(400, "messages[1].content must be a string")
+    assert talk.ask("Look.", "red").status_code == 400
+    models.refusal = None
+    talk.ask("Look again.", "green")
+    assert models.shown == ["green"]
+
+
+def test_a_describers_failure_is_recorded_only_for_a_caller_whom_the_provider_accepts(start_talk, models):
+    def failures():
+        return [work["failure"] for work in talk.proxy.http.get("/v1/context/totals").json()["work"]]
+
+    talk, models.refusal = start_talk(**BLIND, **EYES), lambda _: error(401, "Bad key.")
+    assert talk.ask("Look.", "red").status_code == 401
+    assert failures() == []
+    talk, models.refusal = start_talk(**BLIND, **EYES), lambda colours: error(400, "Not now.") if colours else None
+    talk.say("Look.", "red")
+    assert failures() == ["refused", "refused"]

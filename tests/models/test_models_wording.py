@@ -1,10 +1,12 @@
 """What contextfold's own calls look like, and where they go."""
 
+import asyncio
+
 import pytest
 from aiohttp import web
 from pydantic import ValidationError
 from support.calling import Driver
-from support.histories import prose
+from support.histories import prose, user
 from support.provider import Provider, error
 
 from proxy.settings.models import WriterSettings
@@ -128,3 +130,36 @@ def test_measuring_a_tokenizer_is_counted_and_needs_no_writer(start_proxy, provi
     driver, provider.ratio = Driver(start_proxy(), api), 2
     assert driver.run(driver.calls.count(driver.exchange, prose(300))).result(30) == 2 * provider.last.tokens
     assert [(note.what, note.input_tokens) for note in driver.notes] == [("count", 2 * provider.last.tokens)]
+
+
+def test_ollama_gets_the_only_limit_field_that_it_reads(proxy, provider):
+    async def answer(request):
+        return web.json_response(documents[request.path])
+
+    documents = {
+        "/v1/models": {"data": [{"id": "model", "owned_by": "library"}]},
+        "/api/ps": {"models": [{"name": "model", "context_length": 4096}]},
+    }
+    provider.routes = dict.fromkeys(documents, answer)
+    proxy.chat([user(prose(2000))], max_completion_tokens=100)
+    count, _ = provider.seen
+    assert {name: value for name, value in count.body.items() if "max" in name} == {"max_tokens": 1}
+
+
+def test_a_refusal_of_the_operators_key_is_not_tried_again(start_proxy, provider):
+    async def refuse(request, seen):
+        return error(401, "Revoked.")
+
+    driver = Driver(start_proxy(writer={"backoff": 0.01}, access={"upstream_key": "sk-held"}))
+    provider.script = refuse
+    assert (driver.ask(), len(provider.seen)) == ("bad_key", 2)
+
+
+def test_a_call_that_outlasts_the_read_timeout_is_not_paid_for_again(start_proxy, provider):
+    async def stall(request, seen):
+        await asyncio.sleep(60)
+
+    driver = Driver(start_proxy(writer={"backoff": 0.01}, timeouts={"read": 1}))
+    provider.script = stall
+    assert driver.ask() == "timeout"
+    assert [bool(note.input_tokens) for note in driver.notes] == [True]

@@ -194,3 +194,13 @@ def test_real_overflows_teach_and_their_look_alikes_are_relayed(unlisted, number
         assert response.status_code == entry["status"] and body in response.content
     elif (entry["window"] or 0) <= 8500:
         assert b"response.completed" in response.content and response.content.count(b"response.created") == 2
+
+
+@pytest.mark.parametrize(
+    ("prompt", "ratio"), [(300, 2.6), (3000, 6)], ids=["a gateway's preamble", "a search that the provider ran"]
+)
+def test_text_that_the_provider_adds_is_not_taken_for_its_tokenizer(proxy, provider, prompt, ratio):
+    provider.window, provider.ratio = 32_768, ratio
+    assert proxy.chat(chatter(prompt)).status_code == 200
+    provider.ratio = 1
+    assert proxy.chat(chatter(16_000, "another")).headers["X-Context-Action"] == "passthrough"

@@ -199,3 +199,24 @@ def test_forgetting_stops_the_work_under_way(proxy, writer):
     settle(proxy)
     released.set()
     assert not stored(proxy)
+
+
+def test_a_call_that_is_repeated_stays_within_the_share(start_proxy, writer):
+    async def thinks_up_to_the_limit(request, seen):
+        usage = {"prompt_tokens": seen.tokens, "completion_tokens": seen.body["max_tokens"]}
+        choice = {"message": {"content": "", "reasoning": "Hm."}, "finish_reason": "length"}
+        return web.json_response({"choices": [choice], "usage": usage})
+
+    writer.answer = thinks_up_to_the_limit
+    go_on(start_proxy(**WRITING | {"summaries": {"spend_share": 0.5}}), chatter(2800))
+    spent = sum(call.tokens + call.body["max_tokens"] for call in writer.calls)
+    assert 0 < spent <= 0.5 * sum(seen.tokens for seen in writer.forwarded)
+
+
+def test_a_range_that_the_writer_refuses_holds_up_no_other(proxy, writer):
+    async def refuses_the_first(request, seen):
+        return error(400, "The prompt was filtered.") if seen.text == writer.calls[0].text else GIST
+
+    writer.answer = refuses_the_first
+    go_on(proxy, chatter(6000))
+    assert GIST in stored(proxy)
