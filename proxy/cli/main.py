@@ -2,9 +2,11 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from pathlib import Path
+from typing import cast
 
 from proxy.cli import inspection_flags, memories_flags, store_flags
 from proxy.cli.failure import Failure
@@ -48,10 +50,15 @@ def main() -> None:
     arguments = parser().parse_args()
     # Our matrices are small, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         importlib.import_module(f"proxy.cli.{arguments.command}").run(arguments)
+        sys.stdout.flush()
     except Failure as failure:
         print(f"contextfold: {failure}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. A normal exit would flush, and fail again.
+        os._exit(141)

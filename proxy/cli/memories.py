@@ -1,7 +1,6 @@
 """`contextfold memories`. It works on the database, whether or not the proxy is running."""
 
 import contextlib
-import io
 import json
 import os
 import sys
@@ -10,13 +9,15 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from proxy.access.identity import Caller
+from proxy.cli.existing import existing_store
 from proxy.cli.failure import Failure
 from proxy.cli.memories_users import Directory
 from proxy.cli.options import settings_from
 from proxy.errors import ProxyError
 from proxy.memory import transfer
 from proxy.memory.archive import read_records
-from proxy.memory.library import Library, shown_holders
+from proxy.memory.library import Library
+from proxy.memory.views import holders_view
 from proxy.store.backends import UnusableDatabase
 from proxy.store.database import Database
 from proxy.store.memories import Entry, Origin
@@ -32,25 +33,20 @@ def run(arguments: Namespace) -> None:
         raise Failure("--limit must be at least 1.")
     # A command loads no model. The proxy embeds what is new.
     settings = settings.model_copy(update={"vectors": settings.vectors.model_copy(update={"enabled": False})})
+    may_create = arguments.verb in ("add", "import")
     try:
-        with contextlib.closing(Database(settings)) as database:
-            # A mistyped path must not make an empty store, and then report that nothing is remembered.
-            if arguments.verb not in ("add", "import") and not (database.is_shared or Path(database.location).exists()):
-                raise Failure(f"there is no store at {database.location}. Give the proxy's own --data-dir or --config.")
+        with contextlib.closing(Database(settings)) if may_create else existing_store(settings) as database:
             library = Library(settings, database, Vectors(settings, database, _ignore), _ignore)
             value, lines = _perform(library, Directory(settings, database), arguments)
     except (ProxyError, UnusableDatabase, OSError) as error:
         raise Failure(str(error)) from error
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    with contextlib.suppress(BrokenPipeError):
-        print(json.dumps(value) if arguments.json else "\n".join(lines), flush=True)
+    print(json.dumps(value) if arguments.json else "\n".join(lines))
 
 
 def _perform(library: Library, directory: Directory, arguments: Namespace) -> Output:
     if arguments.verb == "users":
         rows = [f"{each.memories:>8}  {each.tenant:<32}  {each.name}" for each in directory.holders]
-        return shown_holders(directory.holders), [f"memories  {'tenant':<32}  user", *rows]
+        return holders_view(directory.holders), [f"memories  {'tenant':<32}  user", *rows]
     if arguments.verb == "move":
         return _move(library, directory, arguments)
     return _VERBS[arguments.verb](library, directory.named_user(arguments), arguments)
@@ -62,30 +58,30 @@ def _list(library: Library, caller: Caller, arguments: Namespace) -> Output:
     else:
         found = library.page(caller, min(arguments.limit + 1, 2**31) if arguments.limit else None)
     shown = found[: arguments.limit]
-    return library.shown_list(shown, has_more=len(found) > len(shown)), _lines(library, shown)
+    return library.views.listing(shown, has_more=len(found) > len(shown)), _lines(library, shown)
 
 
 def _add(library: Library, caller: Caller, arguments: Namespace) -> Output:
     added = library.add(caller, " ".join(arguments.content), Origin.COMMAND, arguments.standing)
-    return library.shown(added), _lines(library, [added])
+    return library.views.memory(added), _lines(library, [added])
 
 
 def _edit(library: Library, caller: Caller, arguments: Namespace) -> Output:
     content = " ".join(arguments.content) if arguments.content else None
     edited = library.edit(caller, arguments.id, content, Origin.COMMAND, arguments.standing)
-    return library.shown(edited), _lines(library, [edited])
+    return library.views.memory(edited), _lines(library, [edited])
 
 
 def _history(library: Library, caller: Caller, arguments: Namespace) -> Output:
     wordings, originals = library.history(caller, arguments.id)
     lines = [f"{library.clock.minute(updated)}  {source:<7}  {content}" for content, source, updated, _ in wordings]
     lines += ["It summarises:", *_lines(library, originals)] if originals else []
-    return library.shown_history(wordings, originals), lines
+    return library.views.history(wordings, originals), lines
 
 
 def _restore(library: Library, caller: Caller, arguments: Namespace) -> Output:
     originals = library.restore(caller, arguments.id)
-    return library.shown_list(originals), _lines(library, originals)
+    return library.views.listing(originals), _lines(library, originals)
 
 
 def _delete(library: Library, caller: Caller, arguments: Namespace) -> Output:
@@ -102,7 +98,7 @@ def _export(library: Library, caller: Caller, arguments: Namespace) -> Output:
     if arguments.file in (None, "-"):
         # ASCII, which survives any shell's redirection.
         return value, [json.dumps(value)]
-    with open(arguments.file, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+    with open(arguments.file, "x", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
         file.write(json.dumps(value, ensure_ascii=False, indent=1) + "\n")
     return {"exported": len(value["data"])}, [f"Exported {len(value['data'])} to {arguments.file}."]
 
@@ -119,8 +115,8 @@ def _import(library: Library, caller: Caller, arguments: Namespace) -> Output:
 
 
 def _move(library: Library, directory: Directory, arguments: Namespace) -> Output:
-    named = directory.identities.named
-    if arguments.user or arguments.to_user or (tenant := directory.tenant(arguments.key, arguments.tenant)) is None:
+    named, is_one_user = directory.identities.named, arguments.user is not None or arguments.to_user
+    if is_one_user or (tenant := directory.tenant(arguments.key, arguments.tenant)) is None:
         callers = [directory.named_user(arguments)]
     else:
         callers = [named(tenant, each.name) for each in directory.holders if each.tenant == tenant]

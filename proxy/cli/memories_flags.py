@@ -47,7 +47,9 @@ def add_commands(commands: "_SubParsersAction[ArgumentParser]", shared: Argument
     which = verb("delete", "delete one memory, or all of a user's").add_mutually_exclusive_group(required=True)
     which.add_argument("id", nargs="?")
     which.add_argument("--all", action="store_true")
-    verb("export", "write all as JSON, with history").add_argument("file", nargs="?", help="default: standard output")
+    verb("export", "write all as JSON, with history").add_argument(
+        "file", nargs="?", help="a new file (default: standard output)"
+    )
     verb("import", "read an export, or Open WebUI's list").add_argument("file", help='"-" is standard input')
     move = verb("move", "move memories to another key or name; without --user, those of all the tenant's users")
     where = move.add_mutually_exclusive_group()

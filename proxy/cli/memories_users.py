@@ -34,6 +34,9 @@ class Directory:
         """What the flags leave out is filled in if only one user with memories fits."""
         tenant = self.tenant(arguments.key, arguments.tenant)
         name = (arguments.user or "").strip() or (SINGLE_USER if self._settings.single_user else None)
+        if arguments.user is not None and not arguments.user.strip():
+            # An unset variable in a script must not come to mean somebody.
+            raise Failure("--user is empty.")
         if name and not name.isprintable():
             raise Failure("a user's name must be printable characters.")
         if tenant and name:

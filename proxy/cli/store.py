@@ -7,22 +7,20 @@ import os
 import re
 import tempfile
 from argparse import Namespace
-from collections.abc import Iterator
 from pathlib import Path
 
 from sqlalchemy import Connection, func, select
 
+from proxy.cli.existing import existing_store
 from proxy.cli.failure import Failure
 from proxy.cli.memories_users import Directory
 from proxy.cli.options import settings_from
 from proxy.errors import ProxyError
 from proxy.settings.schema import Settings
 from proxy.store.backends import UnusableDatabase
-from proxy.store.condition import FAILURES, cause_of
 from proxy.store.copying import NotEmpty, copy_store
 from proxy.store.database import Database
 from proxy.store.forgetting import CONVERSATION_ID, forget, owner_of
-from proxy.store.migration import version_of
 from proxy.store.sqlite import FILE_NAME, Sqlite
 from proxy.store.tables import metadata
 
@@ -39,29 +37,13 @@ def run(arguments: Namespace) -> None:
         raise Failure(str(error)) from error
 
 
-@contextlib.contextmanager
-def _existing(settings: Settings, file: Path | None = None) -> Iterator[Database]:
-    """A mistyped path must not make an empty store, and then report success on that."""
-    with contextlib.closing(Database(settings, Sqlite(file) if file else None)) as database:
-        if not database.is_shared and not Path(database.location).is_file():
-            raise Failure(f"there is no store at {database.location}. Give the proxy's own --data-dir or --config.")
-        try:
-            with database.backend.engine.connect() as connection:
-                version = version_of(connection)
-        except FAILURES as error:
-            raise Failure(f"cannot read {database.location}: {cause_of(error)}") from error
-        if version is None:
-            raise Failure(f"{database.location} holds no contextfold store.")
-        yield database
-
-
 def _status(settings: Settings, arguments: Namespace) -> None:
     def count(connection: Connection) -> dict[str, int]:
         database.backend.verify(connection)
         tables = sorted(metadata.tables.items())
         return {name: connection.execute(select(func.count()).select_from(t)).scalar_one() for name, t in tables}
 
-    with _existing(settings) as database:
+    with existing_store(settings) as database:
         rows, size = database.run(count), database.run(database.backend.size)
     if arguments.json:
         print(json.dumps({"location": database.location, "bytes": size, "rows": rows}))
@@ -77,7 +59,10 @@ def _backup(settings: Settings, arguments: Namespace) -> None:
         raise Failure(f"{file} exists already. Name a new file.")
     try:
         # The file gets its name only when it is whole.
-        with _existing(settings) as source, tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup") as folder:
+        with (
+            existing_store(settings) as source,
+            tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup") as folder,
+        ):
             with contextlib.closing(Database(settings, Sqlite(Path(folder, FILE_NAME)))) as target:
                 rows = copy_store(source, target)
                 # Closing does this too, but says nothing if the disk is full.
@@ -92,7 +77,7 @@ def _copy(settings: Settings, arguments: Namespace) -> None:
     if settings.storage.url is None:
         raise Failure("name the PostgreSQL database in storage.url or CONTEXTFOLD_STORAGE__URL.")
     file = arguments.file.expanduser() if arguments.file else settings.data_dir / FILE_NAME
-    with _existing(settings, file) as source, contextlib.closing(Database(settings)) as target:
+    with existing_store(settings, file) as source, contextlib.closing(Database(settings)) as target:
         rows = copy_store(source, target)
     print(f"Copied {sum(rows.values()):,} rows from {file} to {target.location}.")
 
@@ -103,7 +88,7 @@ def _forget(settings: Settings, arguments: Namespace) -> None:
         raise Failure("say what to forget, with one of --user, --owner and --conversation.")
     if conversation and not re.match(CONVERSATION_ID, conversation):
         raise Failure("a conversation's id begins with conv_. It is in the X-Context-Conversation header of a reply.")
-    with _existing(settings) as database:
+    with existing_store(settings) as database:
         owner = Directory(settings, database).named_user(arguments).owner if user else given_owner
         owner = owner or owner_of(database, conversation) or ""
         rows = forget(database, owner, conversation or None) if owner else {}

@@ -48,6 +48,9 @@ class Learner:
                 known = library.shelves.current(caller.owner).newest() if said == now else None
                 lessons.append(lesson := Lesson(library, caller, chat, turn, said, known))
                 lesson.forget_plainly()
+            elif is_newest:
+                # The same wish in a new chat looks like a retry, and the user is told that it was granted.
+                Lesson(library, caller, chat, turn, now, None).forget_plainly()
         return lessons
 
     def _take(self, owner: str, turn: Turn, now: float | None) -> float | None:

@@ -39,7 +39,9 @@ class Lesson:
     def forget_plainly(self) -> None:
         """Needs no model, so it need not wait for one."""
         for wish in set(self.turn.speech.wishes) - self._granted:
-            if meant := forgetting.plainly_meant(self.library, self.caller, wish):
+            found = forgetting.plainly_meant(self.library, self.caller, wish)
+            # When a turn is sent again, what it taught is stored already.
+            if meant := [entry for entry in found if entry.message != self.turn.message]:
                 self._delete(meant)
                 self._granted.add(wish)
 
@@ -55,7 +57,7 @@ class Lesson:
                 await self._learn_facts(helper)
             await self._merge(helper)
         except CallFailed as failure:
-            self._count("discarded", failure.code == "malformed")
+            self._count("discarded", int(failure.code == "malformed"))
         finally:
             await asyncio.to_thread(self.library.shelves.discard_unless_stored, self.caller.owner, self._compared)
 

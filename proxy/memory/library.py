@@ -12,6 +12,7 @@ from proxy.exchange.activity import Activity, Note
 from proxy.memory.clock import Clock
 from proxy.memory.content import checked, is_standing, new_entry
 from proxy.memory.shelves import Shelves
+from proxy.memory.views import Views
 from proxy.settings.schema import Settings
 from proxy.store import memories, memory_turns
 from proxy.store.database import Database
@@ -19,7 +20,6 @@ from proxy.store.memories import Entry, Holder, Origin, Wording
 from proxy.store.memory_changes import Changes
 from proxy.text.wording import terms
 from proxy.vectors.service import Vectors
-from proxy.wire.body import Json
 
 Result = TypeVar("Result")
 MAX_FOUND = 1000
@@ -31,6 +31,7 @@ class Library:
     def __init__(self, settings: Settings, database: Database, vectors: Vectors, note: Note) -> None:
         self.settings, self.database, self.vectors, self._note = settings.memory, database, vectors, note
         self.clock = Clock(self.settings.time_zone)
+        self.views = Views(self.clock)
         self.shelves = Shelves(database, vectors, self.settings.preloaded_vectors, settings.limits.cache_mb << 17)
 
     def change(self, caller: Caller, work: Callable[[Changes], Result]) -> Result:
@@ -89,7 +90,7 @@ class Library:
             return new
 
         stored = self.change(caller, write)
-        self.count(caller, "added", stored is new)
+        self.count(caller, "added", int(stored is new))
         return stored
 
     def edit(self, caller: Caller, memory_id: str, text: str | None, source: Origin, standing: bool | None) -> Entry:
@@ -142,40 +143,6 @@ class Library:
             return changes.unmerge(summary, for_good=True)
 
         return self.change(caller, write)
-
-    def shown(self, entry: Entry) -> Json:
-        return {
-            "id": entry.id,
-            "object": "memory",
-            "content": entry.content,
-            "standing": entry.standing,
-            "source": entry.source,
-            "conversation": entry.chat,
-            "merged_into": entry.merged_into,
-            "created_at": entry.created,
-            "updated_at": entry.updated,
-            "time": self.clock.minute(entry.updated),
-        }
-
-    def shown_wording(self, wording: Wording) -> Json:
-        when = {"updated_at": wording.updated, "time": self.clock.minute(wording.updated)}
-        return {"object": "memory.wording", "content": wording.content, "source": wording.source, **when}
-
-    def shown_history(self, wordings: list[Wording], originals: list[Entry]) -> Json:
-        data = list(map(self.shown_wording, wordings))
-        return {"object": "list", "data": data, "has_more": False, "originals": list(map(self.shown, originals))}
-
-    def shown_list(self, entries: list[Entry], *, has_more: bool = False) -> Json:
-        ends = {"first_id": entries[0].id if entries else None, "last_id": entries[-1].id if entries else None}
-        return {"object": "list", "data": list(map(self.shown, entries)), **ends, "has_more": has_more}
-
-
-def shown_holders(holders: list[Holder]) -> Json:
-    data = [
-        {"id": owner, "object": "memory.owner", "owner": owner, "tenant": tenant, "user": name, "memories": count}
-        for owner, tenant, name, count in holders
-    ]
-    return {"object": "list", "data": data, "has_more": False}
 
 
 def _found(entry: Entry | None) -> Entry:

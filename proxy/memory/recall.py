@@ -1,7 +1,7 @@
 """Attaches a user's memories to a request."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from proxy.conversation.items import Kind
 from proxy.conversation.layout import JOINT_TOKENS, Addition, Layout
@@ -29,7 +29,8 @@ class Recall:
         self._library, self._exchange = library, exchange
         self._unsaved: Record | None = None
         self._newly_attached = 0
-        self._count: Callable[[str], int] = exchange.request.meter.tokenizer.count
+        self._count: Callable[[str], int] = cache(exchange.request.meter.tokenizer.count)
+        self._day = cache(library.clock.day)
 
     @cached_property
     def reserve(self) -> int:
@@ -83,7 +84,8 @@ class Recall:
         return relevant(self._shelf, self._exchange.request.conversation, library.vectors, library.settings)
 
     def _wanted(self, prompt: Prompt, room: int) -> list[Entry]:
-        standing = self._fill([], prompt.lacking(self._shelf.standing()), room // 2)
+        standing = self._shelf.standing()
+        standing = standing and self._fill([], prompt.lacking(standing), room // 2)
         return self._fill(standing, prompt.lacking(self._relevant), room)
 
     def _fill(self, chosen: list[Entry], offered: Iterable[Entry], room: int) -> list[Entry]:
@@ -108,7 +110,7 @@ class Recall:
         return Addition(position, text, self._count(text), is_memory=True)
 
     def _line(self, entry: Entry) -> str:
-        return f"- {self._library.clock.day(entry.updated)}: {defuse(entry.content)}"
+        return f"- {self._day(entry.updated)}: {defuse(entry.content)}"
 
     def _save(self) -> None:
         library, scope = self._library, self._exchange.scope

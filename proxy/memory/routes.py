@@ -9,8 +9,9 @@ from fastapi.responses import JSONResponse
 from proxy.access.identity import Caller, Identities
 from proxy.errors import ProxyError, bad_request
 from proxy.http import Connection
-from proxy.memory.library import MAX_FOUND, shown_holders
+from proxy.memory.library import MAX_FOUND
 from proxy.memory.service import Memory
+from proxy.memory.views import holders_view
 from proxy.store.memories import Origin
 from proxy.wire.body import Json, parse_object
 
@@ -40,7 +41,7 @@ def router(memory: Memory, identities: Identities) -> APIRouter:
 
     @api.get(f"{_PATH}/owners", dependencies=[Depends(admin)])
     def owners() -> JSONResponse:
-        return JSONResponse(shown_holders(memory.library.holders()))
+        return JSONResponse(holders_view(memory.library.holders()))
 
     _add_reading(api, memory, Depends(user))
     _add_changing(api, memory, Depends(user))
@@ -65,15 +66,15 @@ def _add_reading(api: APIRouter, memory: Memory, user: object) -> None:
             if after and after not in (ids := [entry.id for entry in found]):
                 raise bad_request("after is not among the results of this search any more. Search again.", "after")
             found = found[ids.index(after) + 1 :] if after else found
-        return JSONResponse(library.shown_list(found[:limit], has_more=len(found) > limit))
+        return JSONResponse(library.views.listing(found[:limit], has_more=len(found) > limit))
 
     @api.get(_PATH + "/{memory_id}")
     def one(caller: Annotated[Caller, user], memory_id: str) -> JSONResponse:
-        return JSONResponse(library.shown(library.get(caller, memory_id)))
+        return JSONResponse(library.views.memory(library.get(caller, memory_id)))
 
     @api.get(_PATH + "/{memory_id}/history")
     def history(caller: Annotated[Caller, user], memory_id: str) -> JSONResponse:
-        return JSONResponse(library.shown_history(*library.history(caller, memory_id)))
+        return JSONResponse(library.views.history(*library.history(caller, memory_id)))
 
 
 def _add_changing(api: APIRouter, memory: Memory, user: object) -> None:
@@ -87,18 +88,18 @@ def _add_changing(api: APIRouter, memory: Memory, user: object) -> None:
             raise bad_request('Give the text in content, as in {"content": "I live in Lisbon."}.', "content")
         added = await asyncio.to_thread(library.add, caller, content, Origin.API, standing)
         memory.embed_later(caller)
-        return JSONResponse(library.shown(added))
+        return JSONResponse(library.views.memory(added))
 
     @api.patch(_PATH + "/{memory_id}")
     async def edit(caller: Annotated[Caller, user], memory_id: str, request: Request) -> JSONResponse:
         content, standing = await _fields(request, body_bytes)
         edited = await asyncio.to_thread(library.edit, caller, memory_id, content, Origin.API, standing)
         memory.embed_later(caller)
-        return JSONResponse(library.shown(edited))
+        return JSONResponse(library.views.memory(edited))
 
     @api.post(_PATH + "/{memory_id}/restore")
     def restore(caller: Annotated[Caller, user], memory_id: str) -> JSONResponse:
-        return JSONResponse(library.shown_list(library.restore(caller, memory_id)))
+        return JSONResponse(library.views.listing(library.restore(caller, memory_id)))
 
     @api.delete(_PATH + "/{memory_id}")
     def delete(caller: Annotated[Caller, user], memory_id: str) -> JSONResponse:
@@ -112,7 +113,7 @@ def _add_changing(api: APIRouter, memory: Memory, user: object) -> None:
 
     @api.delete(_PATH)
     def delete_all(caller: Annotated[Caller, user], request: Request) -> JSONResponse:
-        if unknown := sorted(request.query_params.keys() & {"query", "id", "limit", "after"}):
+        if unknown := sorted(request.query_params.keys() - {"owner"}):
             raise bad_request(f"This deletes all of a user's memories, and takes no {unknown[0]}.", unknown[0])
         return JSONResponse({"object": "memory.deleted", "deleted": True, "count": library.clear(caller)})
 

@@ -114,14 +114,14 @@ class Shelf:
             return [Match(e, float(by_words[s]), float(by_meaning[s])) for s in best if (e := self._entries[s])]
 
     def _by_words(self, weights: Mapping[int, float]) -> Vector:
-        explained, shared, total = np.zeros(len(self._entries)), np.zeros(len(self._entries)), 1e-9
+        (explained, shared), total = np.zeros((2, len(self._entries)), np.float32), 1e-9
         for term, weight in weights.items():
             holders = np.array(self._postings.get(term, ()), np.intp)
             rarity = weight * math.log1p((len(self) + 10) / max(len(holders), 1))
             explained[holders] += rarity
             shared[holders] += weight
             total += rarity
-        scores: Vector = np.sqrt(explained / total * np.minimum(shared / np.array(self._lengths), 1), dtype=np.float32)
+        scores: Vector = np.sqrt(explained / total * np.minimum(shared / np.array(self._lengths), 1))
         return scores
 
     def _add(self, entry: Entry) -> None:

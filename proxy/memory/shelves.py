@@ -24,7 +24,8 @@ class Shelves:
 
     def __init__(self, database: Database, vectors: Vectors, preloaded: int, cache_bytes: int) -> None:
         self._database, self._vectors, self._preloaded = database, vectors, preloaded
-        self._shelves = LRUCache[str, Shelf](cache_bytes, lambda shelf: min(shelf.size, cache_bytes))
+        # A shelf that filled the cache would be pushed out by any other, and be loaded again on each request.
+        self._shelves = LRUCache[str, Shelf](cache_bytes, lambda shelf: min(shelf.size, cache_bytes // 2))
         self._lock = threading.Lock()
 
     def is_known_empty(self, owner: str) -> bool:
@@ -38,7 +39,8 @@ class Shelves:
     def current(self, owner: str) -> Shelf:
         """As the database has it now. If that fails, as it was last seen."""
         with self._lock:
-            shelf = self._shelves.setdefault(owner, Shelf())
+            if (shelf := self._shelves.get(owner)) is None:
+                shelf = self._shelves[owner] = Shelf()
         with shelf.lock:
             before = shelf.version
             found = self._database.attempt(lambda connection: _news(connection, owner, before))

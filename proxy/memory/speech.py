@@ -24,6 +24,8 @@ _CLAUSE_END = re.compile(r"[,;] |[，；、—]| [-–] ")
 _PARAGRAPH_END = re.compile(r"\n\s*\n")
 # More blocks than this make a document.
 _MAX_BLOCKS = 50
+# So few words name a topic, and state nothing.
+_TOPIC_TERMS = 2
 
 
 class Wish(NamedTuple):
@@ -114,8 +116,11 @@ def _wish_in(sentence: str) -> Wish | None:
         return None
     # In some languages the verb comes last.
     rest = sentence[found.end() :] if terms(sentence[found.end() :]) else sentence[: found.start()]
-    subject = next((clause for clause in clauses(rest) if terms(clause)), "").strip(" ,.!?。")
-    return Wish(subject, signs.has("everything", found[0])) if _says_something(subject) else None
+    subject, *further = [clause.strip(" ,.!?。") for clause in clauses(rest) if _says_something(clause)] or [""]
+    is_sweeping = signs.has("everything", found[0])
+    # "Forget about Python, let's try Rust" only changes the subject.
+    moves_on = further and not is_sweeping and not is_personal(subject) and len(terms(subject)) <= _TOPIC_TERMS
+    return Wish(subject, is_sweeping) if subject and not moves_on else None
 
 
 def _asserted(sentence: str) -> Iterator[str]:

@@ -27,7 +27,7 @@ class Imported(NamedTuple):
 def exported(library: Library, caller: Caller) -> Json:
     entries, histories = library.database.run(lambda connection: _everything(connection, caller.owner))
     data = [
-        library.shown(entry) | {"history": list(map(library.shown_wording, histories.get(entry.id, ())))}
+        library.views.memory(entry) | {"history": list(map(library.views.wording, histories.get(entry.id, ())))}
         for entry in entries
     ]
     return {"object": "list", "user": caller.user, "data": data}

@@ -29,6 +29,8 @@ class Answer:
         dropped = (b"content-length", b"content-encoding") if decodes else (b"content-length",)
         self._headers = [header for header in headers if header[0] not in dropped]
         self._chunks: AsyncIterator[bytes] = response.aiter_bytes() if decodes else response.aiter_raw()
+        # Such a body ends in the same way whether it is whole or cut.
+        self._ends_by_closing = not any(name in response.headers for name in ("content-length", "transfer-encoding"))
         self._held = bytearray()
         self._next: asyncio.Future[bytes | None] | None = None
         self.verdict = b""  # the whole body, or a stream's first telling event
@@ -77,8 +79,9 @@ class Answer:
             return  # with no final chunk the server drops the connection, so the client sees the cut
         rest = reader.rest()
         await finished()
-        report.is_complete = (reply.has_ended or reply.has_stopped) and not reply.has_failed
-        await connection.write(rest, last=True)
+        is_whole = reply.has_ended or reply.has_stopped
+        report.is_complete = is_whole and not reply.has_failed
+        await connection.write(rest, last=is_whole or reply.has_failed or not self._ends_by_closing)
 
     async def aclose(self) -> None:
         if self._next:

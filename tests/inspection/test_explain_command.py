@@ -2,11 +2,14 @@
 
 import io
 import json
+import os
 import socket
+import subprocess
 
 import pytest
 from support.commands import run_command
 from support.histories import assistant, chatter, prose, step, system, user
+from support.proxy import COMMAND
 
 RULE, CODE = "Always answer in British English.", "My booking code is QX-4471."
 FACT = "My sister Zoë keeps bees on her allotment."
@@ -138,3 +141,10 @@ def test_a_bad_file_is_named_with_the_cause(explain, saved, cause):
     assert (ran.status, ran.out) == (2, "")
     assert "saved.json: " in ran.err
     assert cause in ran.err
+
+
+def test_a_terminal_without_unicode_gets_the_whole_report(tmp_path):
+    (file := tmp_path / "request.json").write_text('[{"role": "user", "content": "Hello"}]')
+    env = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([COMMAND, "explain", file, "--window", "2048"], env=env, capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (0, b"") and b"kept" in done.stdout

@@ -6,6 +6,7 @@ from support.memories import Person
 
 from proxy.store.memory_changes import forget_chat
 from proxy.store.tables import metadata
+from proxy.store.tables.usage import usage_work
 
 BERLIN, LISBON = "I live in Berlin.", "I live in Lisbon."
 ADMIN_KEY = "the-admin-key-of-this-test"
@@ -108,3 +109,18 @@ def test_only_its_owner_and_the_admin_reach_a_memory(start_proxy):
     admin.call("PATCH", f"/{memory}", {"content": LISBON}, owner=owner["id"]).raise_for_status()
     assert ann.contents() == admin.contents(owner=owner["id"]) == [LISBON]
     assert admin.call("DELETE", owner="").status_code == 404
+
+
+@pytest.mark.parametrize("name", ["user", "content", "conversation", "memory_id"])
+def test_what_looks_like_a_filter_deletes_nothing(ann, name):
+    ann.add(BERLIN)
+    assert ann.call("DELETE", **{name: "x"}).status_code == 400 and ann.contents() == [BERLIN]
+
+
+def test_operations_are_counted_on_every_database(ann, model, database):
+    ann.add(BERLIN)
+    model.answers["memories"] = "No idea."
+    ann.say(LISBON)
+    ann.proxy.services.usage.flush()
+    rows = database.run(lambda connection: connection.execute(select(usage_work).filter_by(kind="memory")).all())
+    assert {"added", "discarded"} <= {row.what for row in rows}

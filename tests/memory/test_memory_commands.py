@@ -106,3 +106,16 @@ def test_moving_every_user_to_a_new_key(command, ann):
     assert ann.contents() == [] and new.contents() == [LISBON, "I ski."]
     assert new.history(new.listed()[0]["id"]) == [LISBON, BERLIN]
     assert "there already" in command("move", "--key", "sk-new", "--to-key", "sk-new", fails=True)
+
+
+def test_an_empty_name_is_not_the_only_user(command, ann):
+    ann.add(BERLIN)
+    assert "--user is empty" in command("delete", "--all", "--user", "", fails=True)
+    assert "--user is empty" in command("move", "--user", "", "--key", KEY, "--to-key", "sk-new", fails=True)
+    assert ann.contents() == [BERLIN]
+
+
+def test_an_export_overwrites_no_file(command, ann, tmp_path):
+    ann.add(BERLIN)
+    (file := tmp_path / "backup.json").write_text("older")
+    assert "exists" in command("export", file, fails=True) and file.read_text() == "older"

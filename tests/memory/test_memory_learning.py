@@ -237,3 +237,17 @@ def test_a_full_store_takes_corrections_but_no_new_fact(start_learning, model):
     model.answers["decisions"] = [decision("update", 1)]
     ann.say(LISBON)
     assert ann.contents() == [LISBON]
+
+
+def test_a_change_of_subject_forgets_nothing(proxy):
+    (ann := Person(proxy)).add("I use Python.")
+    ann.say("Forget about Python, let's try Rust.")
+    assert ann.contents() == ["I use Python."]
+
+
+def test_a_wish_to_forget_is_granted_each_time(ann, model):
+    model.answers["memories"] = [fact("I live in Berlin Mitte")]
+    for _ in range(2):
+        ann.add(BERLIN)
+        ann.say("Forget that I live in Berlin. I live in Berlin Mitte.")
+        assert ann.contents() == ["I live in Berlin Mitte"]

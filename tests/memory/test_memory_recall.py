@@ -6,7 +6,10 @@ import pytest
 from sqlalchemy import func, select
 from support.histories import assistant, user
 from support.memories import Person
+from support.proxy import KEY
 
+from proxy.memory.content import new_entry
+from proxy.store.memories import Origin
 from proxy.store.tables.vectors import vectors
 from proxy.vectors.service import MEMORIES
 
@@ -155,3 +158,15 @@ def test_vectors_are_used_cached_tidied_and_deleted(start_proxy, embeddings, pro
     assert BEES in provider.last.text and embeddings.texts.count(BEES) == 1 and stored_vectors(database) == 1
     restarted.call("DELETE", f"/{memory}")
     assert stored_vectors(database) == 0 and restarted.proxy.services.vectors.status()["in_memory"] == 0
+
+
+def test_other_users_do_not_push_a_large_store_out_of_the_cache(start_proxy):
+    ann = Person(proxy := start_proxy(limits={"cache_mb": 1}))
+    library, identities = proxy.services.memory.library, proxy.services.identities
+    caller = identities.named(identities.tenant_of(KEY), "ann")
+    entries = [new_entry(f"Shelf {number} holds nails.", Origin.API, 0) for number in range(200)]
+    library.change(caller, lambda changes: changes.add(entries))
+    ann.say("What is on shelf 7?")
+    loaded = library.shelves.current(caller.owner)
+    Person(proxy, "bob").say("What is on shelf 7?")
+    assert library.shelves.current(caller.owner) is loaded

@@ -113,6 +113,16 @@ def test_a_broken_stream_reaches_the_client_as_cut(proxy, upstream, fault):
     assert all(received in (DELTA, b"") for received in on_both_paths(until_cut))
 
 
+def test_a_stream_that_ends_by_closing_is_whole_only_if_it_says_so(proxy, upstream):
+    head = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n"
+    upstream.script = sends(head, DELTA)
+    with pytest.raises(httpx.RemoteProtocolError):
+        proxy.chat(HELLO, stream=True)
+    for end in (b"data: [DONE]", b'data: {"choices":[{"finish_reason":"stop"}]}\n\n', b'data: {"error":"No."}\n\n'):
+        upstream.script = sends(head, DELTA, end)
+        assert proxy.chat(HELLO, stream=True).content == DELTA + end
+
+
 def test_a_stream_cut_while_its_start_is_held_is_not_complete(proxy, upstream):
     upstream.script = sends(STREAM_HEAD, chunk(b": waiting\n\n"), then=reset)
     with pytest.raises(httpx.RemoteProtocolError):
