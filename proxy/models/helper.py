@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import httpx
@@ -127,6 +127,7 @@ class Helper:
             self._line.breaker.succeed()
             said = read_answer(message, self._route.api)
             spent = reply.usage or Usage(estimate.input_tokens, tokenizer_for(self.model).count(said.text), 0)
+            spent = replace(spent, output_tokens=spent.output_tokens + said.unlisted_tokens)
             self._line.habits.thinks |= said.has_thought
             if said.is_cut_off:
                 raise CallFailed("mended" if said.has_thought and not had_thought else "cut_off")

@@ -45,6 +45,7 @@ class Said:
     text: str
     is_cut_off: bool
     has_thought: bool
+    unlisted_tokens: int  # of reasoning that the usage has in its total, but not in its output
 
 
 def body_for(job: Job, api: Api, habits: Habits) -> Json:
@@ -80,8 +81,22 @@ def read_answer(answer: Json, api: Api) -> Said:
         has_thought = any(item.get("type") == "reasoning" for item in output)
     whole = "".join(_text_of(message.get("content")) for message in messages)
     text = _THOUGHT.sub("", whole)
-    # OpenAI's Chat replies show no reasoning: the limit is just used up before the first word.
-    return Said(text.strip(), is_cut_off, has_thought or text != whole or (is_cut_off and not whole))
+    listed, unlisted = _reasoning_tokens(answer.get("usage"))
+    # Where nothing else shows the reasoning, the limit is just used up before the first word.
+    has_thought |= bool(listed or unlisted) or text != whole or (is_cut_off and not whole)
+    return Said(text.strip(), is_cut_off, has_thought, unlisted)
+
+
+def _reasoning_tokens(usage: object) -> tuple[int, int]:
+    """Those that a Chat reply's output count has (OpenAI), and those that only its total has (Gemini)."""
+    listed = unlisted = 0
+    match usage:
+        case {"completion_tokens_details": {"reasoning_tokens": int(tokens)}}:
+            listed = max(tokens, 0)
+    match usage:
+        case {"prompt_tokens": int(prompt), "completion_tokens": int(output), "total_tokens": int(total)}:
+            unlisted = total - prompt - output if 0 <= prompt + output < total < 1 << 31 else 0
+    return listed, unlisted
 
 
 def _text_of(content: object) -> str:

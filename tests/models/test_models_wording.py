@@ -78,6 +78,26 @@ def test_a_reasoning_model_gets_room_to_think(proxy, provider):
 
 
 @pytest.mark.parametrize(
+    "usage",
+    [
+        {"completion_tokens": 50, "completion_tokens_details": {"reasoning_tokens": 47}},
+        {"completion_tokens": 3},
+    ],
+)
+def test_reasoning_that_shows_only_in_the_usage_gets_room_and_is_counted(proxy, provider, usage):
+    driver = Driver(proxy)
+
+    async def think(request, seen):
+        choices = [{"message": {"content": "It began and"}, "finish_reason": "length"}]
+        cut = {"choices": choices, "usage": {"prompt_tokens": 10, "total_tokens": 60, **usage}}
+        return chat_answer("Done.") if seen.body["max_tokens"] > 500 else web.json_response(cut)
+
+    provider.script = think
+    assert driver.ask() == "Done."
+    assert (driver.notes[0].input_tokens, driver.notes[0].output_tokens) == (10, 50)
+
+
+@pytest.mark.parametrize(
     ("content", "finish", "outcome"),
     [
         ("It began and", "length", "cut_off"),
