@@ -4,6 +4,7 @@ import asyncio
 import ipaddress
 import socket
 
+from proxy.memory.destination import memory_destination
 from proxy.providers.registry import Provider
 from proxy.server.services import Services
 
@@ -28,7 +29,8 @@ async def greet(listener: socket.socket, services: Services) -> None:
         lines.append(f"Window: {settings.window:,} tokens, from the settings.")
     token = f"#token={services.identities.admin_token}" if address.is_loopback else " (it asks for a key)"
     lines.append(f"Dashboard: {origin}/dashboard{token}")
-    lines += filter(None, (services.calls.describe(), services.vectors.describe(), services.images.describe()))
+    lines.append(services.calls.describe())
+    lines += filter(None, (memory_destination(settings), services.vectors.describe(), services.images.describe()))
     print("\n".join(lines), flush=True)
     print("\n".join(await asyncio.gather(*map(_describe, services.providers.all))), flush=True)
 

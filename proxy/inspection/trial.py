@@ -12,6 +12,7 @@ from starlette.types import Message
 from proxy.errors import ProxyError
 from proxy.exchange.report import Report
 from proxy.http import JSON_TYPE, Connection
+from proxy.memory.destination import memory_destination
 from proxy.models.calls import ModelCalls
 from proxy.models.route import chat_limit_field
 from proxy.providers.models import merged_models
@@ -46,7 +47,8 @@ class Trial:
     def destinations(self) -> list[str]:
         """Where a proxy with these settings sends text."""
         settings, note = self._settings, self.services.usage.note
-        return [ModelCalls(settings, note).describe(), Vectors(settings, self.services.database, note).describe()]
+        calls, vectors = ModelCalls(settings, note), Vectors(settings, self.services.database, note)
+        return list(filter(None, (calls.describe(), memory_destination(settings), vectors.describe())))
 
     async def models(self) -> list[str]:
         await merged_models(self._connection(b"", written := bytearray()), self.services.providers)

@@ -130,3 +130,12 @@ def test_answers_count_in_the_forms_that_models_write():
     assert code.is_answered_by(code.value.replace("-", "\N{NON-BREAKING HYPHEN}"))
     assert rule.is_answered_by(f"Hello! **{rule.value.title()}**.")
     assert not rule.is_answered_by(f"{rule.value} is a word.")
+
+
+def test_a_separate_memory_model_is_named_here_and_at_the_start(check, start_process, provider, monkeypatch):
+    assert "For memories" not in check().out
+    monkeypatch.setenv("CONTEXTFOLD_MEMORY__URL", provider.url)
+    monkeypatch.setenv("CONTEXTFOLD_MEMORY__MODEL", "small")
+    line = f"For memories, it goes instead to small at {provider.url}"
+    assert line in check().out
+    assert line in start_process(env={"CONTEXTFOLD_WRITER__ENABLED": "true"}).log
