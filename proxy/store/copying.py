@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from sqlalchemy import Connection, Table, delete, func, select
+from sqlalchemy import Connection, Table, delete, select
 
 from proxy.store.database import Database
-from proxy.store.tables import base, metadata
+from proxy.store.tables import base, metadata, vectors
 
 _BATCH = 200
 # A proxy that has only been started has written these.
-_OVERWRITTEN = (base.secrets, base.claims)
+_OVERWRITTEN = (base.secrets, base.claims, vectors.embedders)
 
 
 class NotEmpty(Exception):
@@ -41,7 +41,4 @@ def _copy_table(table: Table, reading: Connection, writing: Connection) -> int:
         for rows in result.mappings().partitions(_BATCH):
             writing.execute(table.insert(), [dict(row) for row in rows])
             count += len(rows)
-    if (serial := table.autoincrement_column) is not None and writing.dialect.name == "postgresql":
-        sequence = func.pg_get_serial_sequence(table.name, serial.name)
-        writing.execute(select(func.setval(sequence, func.max(serial))))
     return count

@@ -4,6 +4,7 @@ import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from support.histories import assistant, user
 from support.proxy import Proxy
@@ -12,6 +13,7 @@ from support.stores import contents, fill, long_chat, store_command
 from proxy.settings.schema import Settings
 from proxy.store.database import Database
 from proxy.store.tables.folding import chain_items, chain_links
+from proxy.store.vectors import VectorStore
 
 
 def opened(**settings):
@@ -58,7 +60,9 @@ def test_a_store_is_copied_into_postgres_whole_and_only_once(postgres_url, tmp_p
     storage = {"url": postgres_url}
     with opened(data_dir=tmp_path) as source, opened(storage=storage) as target:
         source.secret("salt")
+        # As a proxy that has only been started leaves it.
         target.secret("salt")
+        VectorStore(target, "embedder", 1000).adopt(np.ones(1, np.float32))
         for number in range(3):
             fill(source, "ann", f"chat {number}", size=70_000)
         assert "Copied" in store_command("copy", "--data-dir", tmp_path, storage=storage).stdout
