@@ -27,9 +27,14 @@ class Clock:
     def dated(self, text: str, said: float) -> str:
         """Puts the date for "yesterday" and its like, so that the text stays true."""
         for kind, days in _DAYS.items():
-            while match := next(iter(signs.matches(kind, text)), None):
+            while match := next((m for m in signs.matches(kind, text) if not _is_name(text, m.start())), None):
                 text = f"{text[: match.start()]}{self.day(said, days)}{text[match.end() :]}"
         return f"{text} (said on {self.day(said)})" if signs.has("relative", text) else text
 
     def _local(self, when: float) -> datetime:
         return datetime.fromtimestamp(when, self._zone).astimezone(self._zone)
+
+
+def _is_name(text: str, start: int) -> bool:
+    """A capital within a sentence, as in "USA Today"."""
+    return text[start].isupper() and text[:start].rstrip()[-1:] not in ".!?。"

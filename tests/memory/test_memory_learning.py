@@ -10,6 +10,8 @@ from support.memories import Model, Person, decision, fact
 from support.provider import Provider
 from support.proxy import wait_for
 
+from proxy.memory.clock import Clock
+
 BERLIN, LISBON = "I live in Berlin.", "I live in Lisbon."
 CALL = {"id": "c1", "type": "function", "function": {"name": "read", "arguments": "{}"}}
 
@@ -251,3 +253,29 @@ def test_a_wish_to_forget_is_granted_each_time(ann, model):
         ann.add(BERLIN)
         ann.say("Forget that I live in Berlin. I live in Berlin Mitte.")
         assert ann.contents() == ["I live in Berlin Mitte"]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Forget that I'm vegan for a moment.",
+        "Forget that I'm vegan, just for today.",
+        "For this answer, forget that I'm vegan.",
+        "Forget that I'm vegan for now and list some steaks.",
+    ],
+)
+def test_setting_a_fact_aside_for_a_while_forgets_nothing(ann, model, said):
+    ann.add("I'm vegan.")
+    ann.say(said)
+    assert ann.contents() == ["I'm vegan."] and model.calls == []
+
+
+@pytest.mark.parametrize("said", ["I write for USA Today.", "My favourite film is The Day After Tomorrow."])
+def test_a_name_does_not_become_a_date(ann, said):
+    ann.say(said)
+    assert ann.contents() == [said]
+
+
+def test_each_day_that_is_no_name_becomes_a_date():
+    dated = Clock("UTC").dated("Yesterday I joined USA Today. Tomorrow I move, and I packed today.", 86_400 * 10)
+    assert dated == "1970-01-10 I joined USA Today. 1970-01-12 I move, and I packed 1970-01-11."
