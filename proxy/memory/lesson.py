@@ -18,6 +18,8 @@ from proxy.models.calls import CallFailed, Helper
 from proxy.store import memory_turns
 from proxy.store.memories import Entry, Origin
 from proxy.store.memory_changes import Changes
+from proxy.store.scope import Scope
+from proxy.store.tombstones import was_forgotten
 from proxy.text.wording import differ, terms
 
 _CALLS = 2
@@ -119,6 +121,8 @@ class Lesson:
     def _not_retracted(self, changes: Changes, candidates: list[Candidate]) -> list[Candidate]:
         """A turn that was waiting for its model must not bring back what the user has deleted meanwhile."""
         if not memory_turns.is_claimed(changes.connection, changes.owner, self.turn.key):
+            return []
+        if was_forgotten(changes.connection, Scope(changes.owner, self.chat), self.said):
             return []
         if changes.retracted <= self.said:
             return candidates

@@ -7,15 +7,13 @@ from proxy.memory.asking import INTEGER, STRING, ask, list_of, numbered, quoted,
 from proxy.memory.content import tidied
 from proxy.models.calls import Helper
 from proxy.store.memories import Entry
-from proxy.store.memory_changes import Changes
-from proxy.text.wording import adds_values, is_negated, terms
+from proxy.store.memory_changes import Changes, restates
+from proxy.text.wording import adds_values, is_negated
 from proxy.wire.content import string
 
 _ACTIONS = ["update", "duplicate", "merge", "new"]
 _DECISION = shape(new=INTEGER, action={"type": "string", "enum": _ACTIONS}, old=list_of(INTEGER), text=STRING)
 _TOKENS_PER_DECISION = 150
-# The share of its parts' terms that a merged text must have.
-_KEPT_TERMS = 0.75
 
 
 @dataclass
@@ -46,12 +44,10 @@ async def decide(helper: Helper, candidates: list[Candidate]) -> list[Candidate]
 
 def keeps_all(merged: str, parts: Sequence[str]) -> bool:
     """Whether a text has every value and negation of its parts, nearly all their words, and no value of its own."""
-    whole, stated = " ".join(parts), terms(merged)
     return (
-        not adds_values(merged, whole)
-        and not any(adds_values(part, merged) for part in parts)
+        not adds_values(merged, " ".join(parts))
         and is_negated(merged) == any(map(is_negated, parts))
-        and all(len(terms(part) & stated) >= _KEPT_TERMS * len(terms(part)) for part in parts)
+        and all(restates(merged, part) for part in parts)
     )
 
 

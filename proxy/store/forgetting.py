@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, delete, select
 
 from proxy.store.database import Database, upsert
-from proxy.store.memory_changes import forget_chat
+from proxy.store.memory_forgetting import forget_chat, owner_queries
 from proxy.store.tables import tables_with
 from proxy.store.tables.base import forgettings
 
@@ -27,7 +27,7 @@ def forget(database: Database, owner: str, conversation: str | None = None) -> d
     def write(connection: Connection) -> dict[str, int]:
         counts = {table.name: connection.execute(delete(table).filter_by(**where)).rowcount for table in tables}
         if conversation:
-            counts["memories"] = forget_chat(connection, owner, conversation)
+            counts |= forget_chat(connection, owner, conversation)
         # Only then, or anyone could fill the table by asking.
         if any(counts.values()):
             upsert(connection, forgettings, [{"owner": owner, "target": conversation or "", "used": time.time()}])
@@ -40,8 +40,10 @@ def forget(database: Database, owner: str, conversation: str | None = None) -> d
 
 def owner_of(database: Database, conversation: str) -> str | None:
     """Ids are hashed with their owner, so there is one at most."""
-    queries = (select(t.c.owner).filter_by(conversation=conversation).limit(1) for t in tables_with("conversation"))
-    return database.run(lambda connection: next(filter(None, map(connection.scalar, list(queries))), None))
+    by_text = (select(t.c.owner).filter_by(conversation=conversation).limit(1) for t in tables_with("conversation"))
+    # Memories outlive all else.
+    queries = [*by_text, *owner_queries(conversation)]
+    return database.run(lambda connection: next(filter(None, map(connection.scalar, queries)), None))
 
 
 def forgotten_since(database: Database, moment: float) -> set[Forgetting] | None:

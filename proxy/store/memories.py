@@ -34,7 +34,7 @@ class Entry(NamedTuple):
     created: int
     updated: int
     chat: str | None = None
-    message: bytes | None = None  # the fingerprint of the message that said it
+    message: bytes | None = None  # the fingerprint of the message that said it, unless others had a part in it
     merged_into: str | None = None  # the summary that stands for it
     kept_apart: bool = False  # the user undid its merge
 

@@ -10,12 +10,11 @@ from sqlalchemy import Connection, delete, select, update
 
 from proxy.errors import ProxyError
 from proxy.store.database import insert
-from proxy.store.memories import Entry, Wording, changed_since, entries, find, originals, version
+from proxy.store.memories import Entry, Wording, changed_since, entries, find, originals
 from proxy.store.tables.memories import memories, memory_inserts, memory_owners, memory_turns, memory_wordings
-from proxy.store.tables.vectors import vectors
-from proxy.store.vectors import digest
-from proxy.text.wording import normalised
+from proxy.text.wording import adds_values, normalised, terms
 
+_RESTATED_TERMS = 0.75
 _serial = itertools.count()
 
 
@@ -25,6 +24,11 @@ def new_id() -> str:
 
 def fingerprint(content: str) -> bytes:
     return hashlib.blake2b(normalised(content).encode(), digest_size=16).digest()
+
+
+def restates(text: str, part: str) -> bool:
+    """Whether a text has every value of another, and nearly all its words."""
+    return not adds_values(part, text) and len(terms(part) & terms(text)) >= _RESTATED_TERMS * len(terms(part))
 
 
 class Changes:
@@ -69,11 +73,11 @@ class Changes:
         if new.content == old.content:
             self._set([old], standing=new.standing)
             return old._replace(standing=new.standing)
-        if (twin := self.twin(new.content)) and twin.id != old.id:
-            self._release(twin)
-            self.absorb(old, [twin])
+        # First, or the twin could be its own summary or original, whose deletion would take it along.
         self._release(old)
         self.absorb(old, originals(self.connection, self.owner, old.id))
+        if (twin := self.twin(new.content)) and twin.id != old.id:
+            self.absorb(old, [twin])
         self._keep_wordings([(old.id, old.wording)])
         new = new._replace(id=old.id, created=old.created, merged_into=None)
         self._set([old], **new._asdict(), fingerprint=fingerprint(new.content))
@@ -160,17 +164,3 @@ class Changes:
     def _count(self, **values: float) -> None:
         self._unmerged = int(values.get("unmerged", self._unmerged))
         self.connection.execute(update(memory_owners).filter_by(owner=self.owner).values(total=self._total, **values))
-
-
-def forget_chat(connection: Connection, owner: str, chat: str) -> int:
-    """Deletes what was learned in one conversation, with its vectors. Returns how many memories."""
-    if not version(connection, owner).epoch:
-        return 0
-    changes = Changes(connection, owner, "", "", 0)
-    for entry in (learned := entries(connection, owner, memories.c.chat == chat)):
-        changes.delete(entry)
-    connection.execute(delete(memory_wordings).filter_by(owner=owner, chat=chat))
-    changes.retract(time.time())
-    for content in changes.gone:
-        connection.execute(delete(vectors).filter_by(owner=owner, digest=digest(content)))
-    return len(learned)

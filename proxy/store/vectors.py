@@ -13,8 +13,8 @@ from sqlalchemy import Connection, delete, select
 from proxy.caches import drop
 from proxy.store.database import Database, upsert
 from proxy.store.scope import LASTING, Scope
-from proxy.store.tables.base import forgettings
 from proxy.store.tables.vectors import embedders, vectors
+from proxy.store.tombstones import was_forgotten
 
 Vector = NDArray[np.float32]  # of length 1, so that a dot product is the cosine
 
@@ -63,7 +63,7 @@ class VectorStore:
         rows = [shared | {"digest": key, "vector": data} for key, data in encoded.items()]
 
         def write(connection: Connection) -> None:
-            if not _was_forgotten(connection, scope, asked_at):
+            if not was_forgotten(connection, scope, asked_at):
                 upsert(connection, vectors, rows)
 
         if rows:
@@ -125,12 +125,6 @@ class VectorStore:
 
 def is_same_model(fingerprint: Vector, other: Vector) -> bool:
     return fingerprint.shape == other.shape and bool(fingerprint @ other > _SAME_MODEL_COSINE)
-
-
-def _was_forgotten(connection: Connection, scope: Scope, since: float) -> bool:
-    """A process hears of a deletion only a moment after it, which is time enough to store many vectors."""
-    recent = forgettings.c.target.in_(("", scope.conversation)), forgettings.c.used >= since
-    return connection.execute(select(forgettings).filter_by(owner=scope.owner).where(*recent)).first() is not None
 
 
 def _batches(digests: Iterable[bytes]) -> Iterator[list[bytes]]:

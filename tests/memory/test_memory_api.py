@@ -4,7 +4,6 @@ import pytest
 from sqlalchemy import select
 from support.memories import Person
 
-from proxy.store.memory_changes import forget_chat
 from proxy.store.tables import metadata
 from proxy.store.tables.usage import usage_work
 
@@ -63,14 +62,6 @@ def test_a_slip_does_not_delete_all(ann):
     ann.add(BERLIN)
     assert ann.call("DELETE", "/").status_code == ann.call("DELETE", query="bees").status_code == 400
     assert ann.contents() == [BERLIN]
-
-
-def test_forgetting_a_conversation_takes_what_it_taught(ann, database):
-    ann.add("I keep bees.")
-    chat = ann.say(BERLIN).headers["X-Context-Conversation"]
-    (holder,) = ann.proxy.services.memory.library.holders()
-    assert database.run(lambda connection: forget_chat(connection, holder.owner, chat)) == 1
-    assert ann.contents(query="I") == ["I keep bees."]
 
 
 def test_bad_input_names_its_cause(start_learning):

@@ -83,3 +83,16 @@ def test_a_summary_takes_its_originals_with_it(nine_then_one, method, left):
     ann = nine_then_one()
     ann.call(method, f"/{ann.listed()[0]['id']}", {"content": "I sold each guitar."}).raise_for_status()
     assert about_guitars(ann) == left and ann.call("GET", f"/{ann.ids[0]}").status_code == 404
+
+
+def test_a_summary_can_be_cut_down_to_one_of_its_originals(nine_then_one):
+    ann = nine_then_one()
+    summary = ann.listed()[0]["id"]
+    ann.call("PATCH", f"/{summary}", {"content": PARTS[0]}).raise_for_status()
+    assert about_guitars(ann) == [PARTS[0]] and ann.history(summary)[:2] == [PARTS[0], SUMMARY]
+
+
+def test_an_original_can_take_the_words_of_its_summary(nine_then_one):
+    ann = nine_then_one()
+    ann.call("PATCH", f"/{ann.ids[0]}", {"content": SUMMARY}).raise_for_status()
+    assert about_guitars(ann) == sorted([SUMMARY, *PARTS[1:]])

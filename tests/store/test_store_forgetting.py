@@ -1,10 +1,11 @@
 import pytest
+from sqlalchemy import delete
 from support.histories import user
-from support.memories import Model, Person
+from support.memories import Model, Person, decision
 from support.proxy import KEY, wait_for
 from support.stores import as_user, contents, count, fill, holds, long_chat, store_command
 
-from proxy.store.forgetting import forget
+from proxy.store.forgetting import forget, owner_of
 from proxy.store.tables import tables_with
 
 ADMIN = {"Authorization": "Bearer admin-key-of-some-length"}
@@ -74,11 +75,64 @@ def test_the_command_forgets_a_conversation_by_its_id_alone(proxy, database, sto
     assert done.returncode == 0 and not holds(database, "Annabelle")
 
 
-def test_what_was_learned_in_a_conversation_goes_with_it(start_proxy, provider, database):
-    Model(provider)
-    ann = Person(start_proxy(writer={"enabled": True}))
+@pytest.fixture
+def model(provider):
+    return Model(provider)
+
+
+@pytest.fixture
+def ann(start_proxy, model):
+    return Person(start_proxy(writer={"enabled": True}))
+
+
+def told(person, words):
+    return person.say(words).headers["X-Context-Conversation"]
+
+
+def forgotten(person, name):
+    return person.proxy.http.delete(f"/v1/context/conversations/{name}", headers=person.headers).json()["rows"]
+
+
+def test_what_was_learned_in_a_conversation_goes_with_it(ann, database):
     ann.add("I keep bees.")
-    name = ann.say("I live in Berlin.").headers["X-Context-Conversation"]
-    deleted = ann.proxy.http.delete(f"/v1/context/conversations/{name}", headers=as_user("ann")).json()
-    assert deleted["rows"]["memories"] == 1
-    assert ann.contents() == ["I keep bees."] and not holds(database, "Berlin")
+    assert forgotten(ann, told(ann, "I live in Berlin."))["memories"] == 1
+    assert ann.contents(query="I") == ["I keep bees."] and not holds(database, "Berlin")
+
+
+@pytest.mark.parametrize(("which", "word", "left"), [(0, "Rex", []), (1, "poodle", ["My dog is called Rex."])])
+def test_forgetting_one_of_two_conversations_whose_facts_were_joined(ann, model, database, which, word, left):
+    model.answers["decisions"] = [decision("merge", 1, text="My dog is called Rex and is a poodle.")]
+    names = [told(ann, "My dog is called Rex."), told(ann, "My dog is a poodle.")]
+    assert ann.contents() == ["My dog is called Rex and is a poodle."]
+    forgotten(ann, names[which])
+    assert ann.contents() == ann.contents(query="dog") == left and not holds(database, word)
+    assert [ann.history(memory["id"]) for memory in ann.listed()] == [[content] for content in left]
+
+
+@pytest.mark.parametrize(("which", "word", "left"), [(0, "Berlin", ["I live in Lisbon."]), (1, "Lisbon", [])])
+def test_forgetting_a_fact_or_its_correction(ann, model, database, which, word, left):
+    model.answers["decisions"] = [decision("update", 1)]
+    names = [told(ann, "I live in Berlin."), told(ann, "I live in Lisbon.")]
+    forgotten(ann, names[which])
+    assert ann.contents() == left and not holds(database, word)
+
+
+def test_a_conversation_is_found_by_its_memories_when_all_else_has_expired(ann, model, database):
+    model.answers["decisions"] = [decision("update", 1)]
+    names = [told(ann, "I live in Berlin."), told(ann, "I live in Lisbon.")]
+    ann.proxy.stop()
+    database.run(lambda connection: [connection.execute(delete(table)) for table in tables_with("conversation")])
+    deleted = [forget(database, owner_of(database, name) or "", name) for name in names]
+    assert deleted == [{"memory_wordings": 1}, {"memories": 1}]
+
+
+def test_a_turn_that_is_still_being_read_is_forgotten_too(ann, model, database):
+    # As on a replica that has not heard of the deletion yet.
+    ann.proxy.services.retention.listeners.clear()
+    model.is_held = True
+    name = ann.send("I live in Berlin.").headers["X-Context-Conversation"]
+    wait_for(lambda: model.calls)
+    forgotten(ann, name)
+    model.is_held = False
+    ann.settle()
+    assert ann.contents() == []
