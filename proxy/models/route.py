@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from proxy.exchange.exchange import Exchange
+from proxy.http import JSON_TYPE
 from proxy.settings.models import ModelChoice
 from proxy.upstream.address import Address
 from proxy.upstream.client import Upstream
 from proxy.upstream.discovery import Discovery
-from proxy.upstream.headers import Headers, credential_headers
+from proxy.upstream.headers import USER_AGENT, Headers, credential_headers
 from proxy.upstream.listings import LLAMA_CPP, LM_STUDIO, OLLAMA
 from proxy.wire.api import Api
 from proxy.wire.body import Json, serialise
@@ -47,7 +48,7 @@ class Route:
         return self.upstream.address.is_local and self.discovery.server in _ONE_SLOT
 
     async def post(self, body: Json) -> Answer:
-        headers = [*self.headers, (b"content-type", b"application/json"), (b"accept-encoding", b"identity")]
+        headers = [*self.headers, USER_AGENT, JSON_TYPE, (b"accept-encoding", b"identity")]
         response = await self.upstream.send("POST", self.api.path, self.query, headers, serialise(body))
         content = bytearray()
         try:

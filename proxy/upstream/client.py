@@ -16,10 +16,8 @@ import httpx
 from proxy.errors import ProxyError, bad_request
 from proxy.upstream.account import Account
 from proxy.upstream.address import Address
-from proxy.upstream.headers import Headers, request_headers, response_headers
+from proxy.upstream.headers import USER_AGENT, Headers
 from proxy.upstream.stalls import Transport
-
-__all__ = ["Upstream", "request_headers", "response_headers"]
 
 # Any other query may hold a key, so its URL is not kept.
 _CACHEABLE_QUERY = re.compile(r"(api-version=[\w-]{1,32})?")
@@ -57,7 +55,8 @@ class Upstream:
 
     async def ask(self, method: str, url: str, headers: Headers, content: bytes, seconds: float) -> httpx.Response:
         """Like `send`, for the proxy's own questions: a URL made by `address`, and a read timeout of its own."""
-        return await self._send(method, httpx.URL(url), headers, content, {**self._waits, "read": seconds})
+        waits = {**self._waits, "read": seconds}
+        return await self._send(method, httpx.URL(url), [*headers, USER_AGENT], content, waits)
 
     async def aclose(self) -> None:
         await self._transport.aclose()

@@ -7,6 +7,9 @@ import httpx
 
 Headers = list[tuple[bytes, bytes]]
 
+# For our own calls. Cloudflare, which stands before many providers, answers 403 to a request without one.
+USER_AGENT = (b"user-agent", b"contextfold")
+
 _HOP_BY_HOP = frozenset(
     {
         b"connection",

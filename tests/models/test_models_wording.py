@@ -35,6 +35,17 @@ def test_a_call_is_one_plain_message_with_the_callers_key(proxy, provider):
     assert (note.kind, note.what, note.failure, note.input_tokens) == ("call", "summary", None, provider.last.tokens)
 
 
+def test_our_own_calls_and_questions_name_their_sender(proxy, provider):
+    async def models(request):
+        agents.append(request.headers.get("User-Agent"))
+        return web.json_response({"data": []})
+
+    agents, provider.routes["/v1/models"] = [], models
+    assert Driver(proxy, headers={"User-Agent": "the client"}).ask() == "Noted."
+    assert [seen.headers["User-Agent"] for seen in provider.seen] == ["the client", "contextfold"]
+    assert agents == ["contextfold"]
+
+
 def test_a_responses_caller_is_helped_through_responses(proxy, provider):
     assert Driver(proxy, "responses").ask(schema=SCHEMA, image_url=IMAGE) == "Noted."
     body = provider.last.body
