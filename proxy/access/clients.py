@@ -6,8 +6,10 @@ from proxy.conversation.items import Kind
 from proxy.http import Connection
 from proxy.wire.request import Request
 
+TEMPORARY = ("temporary:", "local:")  # how the id of such a chat begins
 _OWN_TOOLS = {"get_current_timestamp", "calculate_timestamp"}
 _TASK_PROMPTS = ("You are a title generator", "You are a context summarization agent")
+_RETRIEVAL_TEMPLATE = "### Task:\nRespond to the user query"
 _CODEX_COMPACTION = "You are performing a CONTEXT CHECKPOINT COMPACTION"
 
 
@@ -23,7 +25,12 @@ class Client:
 
 def client_of(connection: Connection, request: Request) -> Client:
     stated, agent = connection.header(b"x-context-client").lower(), connection.header(b"user-agent")
-    is_page = bool(connection.header(b"x-openwebui-chat-id")) or _has_own_tools(request)
+    page_chat = connection.header(b"x-openwebui-chat-id")
+    chats, is_page = (
+        (page_chat, connection.header(b"x-context-conversation")),
+        bool(page_chat) or _has_own_tools(request),
+    )
+    declines_memory = connection.header(b"x-context-memory").lower() in ("off", "false", "0", "no")
     if stated:
         is_open_webui = "".join(filter(str.isalpha, stated)) == "openwebui"
     else:
@@ -33,9 +40,9 @@ def client_of(connection: Connection, request: Request) -> Client:
         may_be_open_webui=is_open_webui or (not stated and agent.startswith("Python/") and " aiohttp/" in agent),
         is_page=is_page,
         is_task=bool(connection.header(b"x-task") or connection.header(b"x-context-task")) or _reads_as_task(request),
-        is_temporary=connection.header(b"x-openwebui-chat-id").startswith(("temporary:", "local:"))
-        or connection.header(b"x-context-conversation").startswith(("temporary:", "local:")),
-        wants_memory=connection.header(b"x-context-memory").lower() not in ("off", "false", "0", "no"),
+        is_temporary=any(chat.startswith(TEMPORARY) for chat in chats),
+        # Other people write in a channel, and read its answers.
+        wants_memory=not declines_memory and not any(chat.startswith("channel:") for chat in chats),
     )
 
 
@@ -54,6 +61,7 @@ def _reads_as_task(request: Request) -> bool:
     prompt, last = request.instructions or sent[0], sent[-1].text
     if prompt.kind is Kind.SYSTEM and prompt.text.startswith(_TASK_PROMPTS):
         return True
-    # A real turn with retrieved documents opens like Open WebUI's tasks.
-    is_template = last.startswith("### Task:\n") and not last.startswith("### Task:\nRespond to the user query")
+    # People's own prompts, and a real turn with retrieved documents, may open like Open WebUI's tasks.
+    is_one_off = len(request.conversation) == 1 and not request.body.get("stream")
+    is_template = is_one_off and last.startswith("### Task:\n") and not last.startswith(_RETRIEVAL_TEMPLATE)
     return sent[-1].kind is Kind.USER and (is_template or last.startswith(_CODEX_COMPACTION))

@@ -15,7 +15,8 @@ _CONTAINER_HOSTS = ("host.docker.internal", "host.containers.internal")
 class Guard:
     def __init__(self, allowed_hosts: Sequence[str], allowed_origins: Sequence[str]) -> None:
         self._hosts = [*_CONTAINER_HOSTS, *map(_host_name, allowed_hosts)]
-        self._origins = [_authority(origin) for origin in allowed_origins]
+        # Brackets hold an IPv6 address, and are no part of a pattern.
+        self._origins = [_authority(origin).replace("[", "[[]") for origin in allowed_origins]
         self._allows_host = lru_cache(256)(self._check_host)
 
     def check(self, connection: Connection) -> None:
@@ -24,18 +25,18 @@ class Guard:
         if not self._allows_host(host):
             message = f"contextfold does not answer to the host name {host[:100]!r}. Add it to allowed_hosts."
             raise ProxyError(403, "host_not_allowed", message)
-        if origin and _authority(origin).partition("://")[2] != host.lower() and not self.allows_origin(origin):
+        if origin and _authority(origin).partition("://")[2] != host.lower() and not self._allows_origin(origin):
             message = f"contextfold does not take calls from the page {origin[:100]!r}. Add it to allowed_origins."
             raise ProxyError(403, "origin_not_allowed", message)
         # An image or script tag sends no Origin.
         foreign = connection.header(b"sec-fetch-site") in ("cross-site", "same-site")
-        if foreign and not origin and connection.scope["path"].startswith("/v1"):
+        if foreign and not origin and connection.scope["path"].lstrip("/").startswith("v1"):
             raise ProxyError(403, "origin_not_allowed", "contextfold takes calls only from pages in allowed_origins.")
 
-    def allows_origin(self, origin: str) -> bool:
+    def _allows_origin(self, origin: str) -> bool:
         given = _authority(origin)
         forms = (given, given.partition("://")[2])
-        return any(fnmatchcase(forms["://" not in allowed], allowed) or allowed == "*" for allowed in self._origins)
+        return any(fnmatchcase(forms["://" not in allowed], allowed) for allowed in self._origins)
 
     def _check_host(self, host: str) -> bool:
         name = _host_name(host)

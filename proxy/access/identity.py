@@ -4,7 +4,8 @@ import hashlib
 import hmac
 from dataclasses import dataclass, replace
 
-from proxy.access.credentials import CLIENT_KEY_HEADER, PLACEHOLDERS, bare, header_keys, query_key
+from proxy.access.clients import TEMPORARY
+from proxy.access.credentials import CLIENT_KEY_HEADER, PLACEHOLDERS, bare, gateway_keys, header_keys, query_key
 from proxy.access.exposure import is_forwarded, is_loopback
 from proxy.access.users import SINGLE_USER, Users
 from proxy.conversation.history import Conversation, is_typed
@@ -67,6 +68,7 @@ class Identities:
         if (tenant := name) is None:
             keys = {
                 *header_keys(connection.headers.items()),
+                *gateway_keys(connection.headers.items()),
                 *filter(None, map(query_key, connection.query.split("&"))),
             }
             tenant = self._hash("tenant", *sorted(keys))
@@ -102,13 +104,13 @@ class Identities:
         given = next(filter(None, map(connection.header, _CHAT_HEADERS)), "")
         opening = next((item.fingerprint.hex() for item in history.items if is_typed(item)), "")
         # Open WebUI's temporary chats in one tab share an id, and each must expire by itself.
-        if given.startswith(("temporary:", "local:")):
+        if given.startswith(TEMPORARY):
             given += opening
         return "conv_" + self._hash("conversation", caller.owner, given or opening)[:24]
 
     def _is_admin(self, connection: Connection) -> bool:
         shown = [bare(connection.headers.get(name, b"")) for name in (b"authorization", CLIENT_KEY_HEADER)]
-        has_token = self._on_loopback and hmac.compare_digest(shown[0].encode(), self.admin_token.encode())
+        has_token = self.is_local(connection) and hmac.compare_digest(shown[0].encode(), self.admin_token.encode())
         return has_token or any(self._names.get(_digest(key)) == ADMIN for key in shown)
 
     def _hash(self, *parts: str) -> str:

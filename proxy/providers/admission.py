@@ -8,8 +8,9 @@ from proxy.http import JSON_TYPE, Connection
 from proxy.providers.models import LIST_SECONDS
 from proxy.providers.registry import Providers
 from proxy.providers.routing import keyed_provider
-from proxy.upstream.headers import credential_headers
-from proxy.upstream.probes import ask, list_models
+from proxy.upstream.client import Upstream
+from proxy.upstream.headers import Headers, credential_headers
+from proxy.upstream.probes import Reply, ask, list_models
 
 _REFUSED = (401, 403)
 
@@ -28,10 +29,13 @@ class Admission:
         reply = await list_models(upstream, credentials, LIST_SECONDS, connection.query)
         # Gemini answers a wrong key with 400.
         is_refused = reply.status in (400, *_REFUSED)
-        if not is_local and not is_refused and not reply.failed:
-            # OpenRouter and llama.cpp list their models for anyone. An empty request is free, and needs the key.
-            url = upstream.address.url("/chat/completions", upstream.account.clean_query(connection.query))
-            empty = await ask(upstream, url, [*credentials, JSON_TYPE], LIST_SECONDS, b"{}")
+        if reply.status == 403:
+            # A restricted key may chat without the right to list models.
+            reply = await _send_empty_request(upstream, credentials, connection.query)
+            is_refused = reply.status not in (400, 422)
+        elif not is_local and not is_refused and not reply.failed:
+            # OpenRouter and llama.cpp list their models for anyone.
+            empty = await _send_empty_request(upstream, credentials, connection.query)
             is_refused, reply = empty.status in _REFUSED, reply if empty.status else empty
         if is_refused:
             raise ProxyError(401, "invalid_api_key", f"{provider.name} does not take this key, so nothing was stored.")
@@ -41,3 +45,9 @@ class Admission:
                 502, "upstream_failed", f"{provider.name} could not check this key, so nothing was stored."
             )
         self._admitted[caller.tenant, is_local] = True
+
+
+async def _send_empty_request(upstream: Upstream, credentials: Headers, query: str) -> Reply:
+    """It is free, and needs the key."""
+    url = upstream.address.url("/chat/completions", upstream.account.clean_query(query))
+    return await ask(upstream, url, [*credentials, JSON_TYPE], LIST_SECONDS, b"{}")

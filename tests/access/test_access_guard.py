@@ -37,3 +37,13 @@ def test_the_settings_allow_more_as_people_paste_them(start_proxy):
         assert (response.status_code, response.headers["Access-Control-Allow-Origin"]) == (200, page["Origin"])
     for other in ("http://chat.example", "https://chat.example.page.example"):
         assert proxy.chat(HELLO, {"Origin": other}).status_code == 403
+
+
+def test_an_origin_may_be_an_ipv6_address_or_any(start_proxy):
+    proxy = start_proxy(allowed_origins="http://[::1]:3000")
+    assert [proxy.chat(HELLO, {"Origin": f"http://{host}:3000"}).status_code for host in ("[::1]", "1")] == [200, 403]
+    assert start_proxy(allowed_origins="*").chat(HELLO, {"Origin": "null"}).status_code == 200
+
+
+def test_a_doubled_slash_does_not_let_a_pages_tag_through(proxy):
+    assert proxy.http.get(f"{proxy.url}//v1/models", headers={"Sec-Fetch-Site": "cross-site"}).status_code == 403

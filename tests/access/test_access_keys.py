@@ -57,9 +57,9 @@ def test_only_the_admin_can_act_as_another_tenant(start_proxy):
 
 
 def test_the_dashboards_token_works_on_loopback_only(start_proxy):
-    for settings, status in (({}, 200), (OPEN, 401)):
+    for settings, via, status in (({}, {}, 200), (OPEN, {}, 401), ({}, {"X-Forwarded-For": "192.0.2.1"}, 401)):
         proxy = start_proxy(access=TEAM, **settings)
-        headers = ann(proxy.services.identities.admin_token)
+        headers = ann(proxy.services.identities.admin_token, **via)
         assert proxy.http.get("/v1/memories/owners", headers=headers).status_code == status
 
 
@@ -104,6 +104,18 @@ def test_a_caller_whom_the_provider_refuses_stores_nothing(start_proxy, provider
     proxy.stop()
     assert database.run(rows) == 0
     assert remember(start_proxy(**settings), ann(KEY)).is_success
+
+
+def test_a_key_that_may_chat_but_not_list_models_can_add_memories(start_proxy, provider):
+    async def forbids(request):
+        return error(403, "Missing scopes.")
+
+    async def checks(request):
+        return error(400, "No model.") if request.headers["Authorization"] == f"Bearer {KEY}" else error(403, "No.")
+
+    provider.routes = {"/v1/models": forbids, "/v1/chat/completions": checks}
+    for proxy in (start_proxy(), start_proxy(**OPEN)):
+        assert [remember(proxy, ann(key)).is_success for key in (KEY, "a-wrong-key")] == [True, False]
 
 
 def test_with_the_provider_down_only_this_machine_can_add_memories(start_proxy, provider):

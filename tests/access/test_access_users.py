@@ -4,7 +4,8 @@ import time
 
 import jwt
 import pytest
-from support.histories import user
+from support.histories import assistant, user
+from support.usage import record_of
 
 from proxy.access.identity import Identities
 from proxy.errors import ProxyError
@@ -50,6 +51,11 @@ def test_a_key_is_one_tenant_in_any_place_and_two_keys_are_another(caller):
     assert len({each.owner for each in same}) == 1 and len({each.owner for each in same + others}) == 4
 
 
+@pytest.mark.parametrize("header", ["Ocp-Apim-Subscription-Key", "X-LiteLLM-Api-Key"])
+def test_a_gateways_own_key_header_tells_tenants_apart(caller, header):
+    assert len({caller({"Authorization": "Bearer unused", header: key}).tenant for key in "aab"}) == 2
+
+
 def test_with_a_secret_only_the_signed_name_counts(caller):
     assert caller({"X-OpenWebUI-User-Jwt": token(), "X-Context-User": "bob"}, **SIGNED).user == "ann"
     assert caller({}, {"user": "bob"}, trust_body_user=True, **SIGNED).user is None
@@ -85,3 +91,21 @@ def test_a_bad_token_never_reaches_the_provider(start_proxy, provider):
 def test_temporary_chats_that_share_an_id_stay_apart(proxy, chat_id, conversations):
     replies = [proxy.chat([user(text)], {"X-OpenWebUI-Chat-Id": chat_id}) for text in ("One", "One", "Two")]
     assert len({reply.headers["X-Context-Conversation"] for reply in replies}) == conversations
+
+
+def test_a_users_memories_stay_out_of_a_channel(proxy, provider):
+    ann, fact = {"X-OpenWebUI-User-Id": "ann"}, "I am allergic to peanuts."
+    assert proxy.post("/v1/memories", {"content": fact}, ann).is_success
+    for chat in ("saved", "channel:team"):
+        proxy.chat([user("Am I allergic to peanuts?")], ann | {"X-OpenWebUI-Chat-Id": chat})
+    assert [fact in seen.text for seen in provider.seen] == [True, False]
+
+
+def test_a_turn_that_only_opens_like_a_task_is_a_turn(proxy):
+    def is_task(messages, **fields):
+        return record_of(proxy, proxy.chat(messages, **fields))["task"]
+
+    prompt = user("### Task:\nAnswer from the documents.")
+    assert is_task([prompt])
+    assert not is_task([prompt], stream=True)
+    assert not is_task([user("Hello"), assistant("Hello."), prompt])
