@@ -4,10 +4,12 @@ from support.histories import chatter, prose
 from support.pictures import COLOURS, extends, png
 from support.provider import error
 from support.proxy import wait_for
+from support.usage import record_of
 
 from proxy.images.prompts import caption
 
 THINGS = {"red": "fire engine", "green": "tree frog", "blue": "sailing yacht"}
+MORE_THINGS = THINGS | {"pink": "circus tent"}
 
 
 def settle(talk):
@@ -29,7 +31,7 @@ def show(talk, colours=THINGS):
 @pytest.fixture
 def clip(stopping):
     embeddings = stopping(Embeddings())
-    embeddings.images = {png(colour): thing for colour, thing in THINGS.items()}
+    embeddings.images = {png(colour): thing for colour, thing in MORE_THINGS.items()}
     return {"vectors": embeddings.settings(image_format="input"), "images": {"mode": "retrieval"}}
 
 
@@ -141,12 +143,23 @@ def test_a_question_brings_its_image_back_and_it_stays(start_talk, models, clip)
     assert (models.shown, models.described) == (["green"], [])
 
 
-def test_a_newer_question_takes_the_room_of_an_older_one(start_talk, models, clip):
-    show(talk := start_talk(**clip))
+def test_images_that_were_brought_back_keep_their_places_up_to_a_quarter_of_the_window(start_talk, models, clip):
+    show(talk := start_talk(**clip, planner={"headroom": 0.6}), MORE_THINGS)
     talk.history += chatter(9000, 1)
-    for colour, thing in THINGS.items():
+    talk.say("Thanks, go on.")
+    for count, thing in enumerate([*MORE_THINGS.values(), "weather"], 1):
+        before = models.last
         talk.say(f"Was the {thing} moving?")
-        assert models.shown == [colour]
+        assert models.shown == list(THINGS)[:count]
+        assert extends(models.last, before)
+
+
+def test_an_image_that_finds_no_room_beside_the_others_brings_a_fold(start_talk, models, clip):
+    show(talk := start_talk(**clip, planner={"headroom": 0}))
+    talk.history += chatter(9000, 1)
+    talk.say("Was the fire engine moving?")
+    reply = talk.say("Was the tree frog moving?")
+    assert (models.shown, record_of(talk.proxy, reply)["new_fold"]) == (["green"], True)
 
 
 def test_an_image_that_is_still_in_the_prompt_is_not_sent_twice(start_talk, models, clip):
