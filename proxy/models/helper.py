@@ -13,7 +13,7 @@ from proxy.models.breaker import LONGEST_SECONDS
 from proxy.models.job import CallFailed, Job
 from proxy.models.route import Answer, Route
 from proxy.models.traffic import Line, Traffic
-from proxy.models.wording import THINKING_TOKENS, body_for, read_answer
+from proxy.models.wording import THINKING_TOKENS, Said, body_for, read_answer
 from proxy.tokens.text import tokenizer_for
 from proxy.upstream.overflow import read_overflow
 from proxy.wire.body import Json
@@ -22,6 +22,8 @@ from proxy.wire.reply import Reply, Usage, parse_reply
 
 _TRIES = 3
 _FRAMING = 32
+# The share of a refused call's size that later calls may have.
+_AFTER_OVERFLOW = 0.9
 # Ollama states a window only once the model is loaded, and cuts a longer prompt in silence.
 _UNLOADED_WINDOW = 2048
 _PASSING = ("unreachable", "server_error")
@@ -101,33 +103,32 @@ class Helper:
                 raise CallFailed("paused")
             if self._traffic.pause(self._route).seconds_left:
                 raise CallFailed("rate_limited")
-            return await self._try(job, self._body(job, tokens), Usage(tokens, 0, 0))
+            return await self._try(job, tokens)
 
-    def _body(self, job: Job, tokens: int) -> Json:
-        route, habits = self._route, self._line.habits
+    def _reply_limit(self, job: Job, tokens: int) -> int:
         limit = job.max_tokens + self.thinking_tokens
-        if window := self.window:
-            if tokens + job.max_tokens + _FRAMING > window:
-                raise CallFailed("too_long")
-            limit = min(limit, window - tokens - _FRAMING)
+        if (window := self.window) and (limit := min(limit, window - tokens - _FRAMING)) < job.max_tokens:
+            raise CallFailed("too_long")
+        return limit
+
+    def _body(self, job: Job, limit: int) -> Json:
+        route, habits = self._route, self._line.habits
         field = (route.api is CHAT and habits.limit_field) or route.limit_field
         return {"model": self.model, **body_for(job, route.api, habits), field: limit}
 
-    async def _try(self, job: Job, body: Json, estimate: Usage) -> str:
-        reply, outcome, spent = Reply(), "gave_way", estimate
-        had_thought = self._line.habits.thinks
+    async def _try(self, job: Job, tokens: int) -> str:
+        limit = self._reply_limit(job, tokens)
+        body, had_thought = self._body(job, limit), self._line.habits.thinks
+        reply, outcome, spent = Reply(), "gave_way", Usage(tokens, 0, 0)
         try:
             answer = await self._post(body)
             reply.read(message := parse_reply(answer.body))
             if not 200 <= answer.status < 300 or reply.has_failed or not message:
                 spent = _NOTHING
-                raise CallFailed(
-                    self._refusal(answer, body, 0 if job.image_url else estimate.input_tokens + job.max_tokens)
-                )
+                raise CallFailed(self._refusal(answer, body, 0 if job.image_url else tokens + limit))
             self._line.breaker.succeed()
             said = read_answer(message, self._route.api)
-            spent = reply.usage or Usage(estimate.input_tokens, tokenizer_for(self.model).count(said.text), 0)
-            spent = replace(spent, output_tokens=spent.output_tokens + said.unlisted_tokens)
+            spent = self._cost(reply.usage, tokens, said)
             self._line.habits.thinks |= said.has_thought
             if said.is_cut_off:
                 raise CallFailed("mended" if said.has_thought and not had_thought else "cut_off")
@@ -140,6 +141,11 @@ class Helper:
             raise
         finally:
             self._count(job, outcome, _NOTHING if outcome == "unreachable" else spent)
+
+    def _cost(self, usage: Usage | None, tokens: int, said: Said) -> Usage:
+        if not usage or not usage.input_tokens:  # a provider that counts nothing sends zeros
+            return Usage(tokens, tokenizer_for(self.model).count(said.text), 0)
+        return replace(usage, output_tokens=usage.output_tokens + said.unlisted_tokens)
 
     async def _post(self, body: Json) -> Answer:
         try:
@@ -164,7 +170,8 @@ class Helper:
             return "bad_key"
         if overflow := read_overflow(status, answer.body):
             # If the stated window would hold our count, the model's tokenizer is the cause.
-            line.habits.window = min(filter(None, (overflow.window, size, line.habits.window)), default=None)
+            bounds = overflow.window, int(_AFTER_OVERFLOW * size), line.habits.window
+            line.habits.window = min(filter(None, bounds), default=None)
             return "too_long"
         if status in (400, 422) and line.habits.mend(sent, answer.body):
             return "mended"

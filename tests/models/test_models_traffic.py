@@ -125,6 +125,16 @@ def test_a_smaller_window_is_learned_from_a_refusal(start_proxy, provider):
     assert len(provider.seen) == 2
 
 
+def test_an_overflow_of_the_room_to_think_leaves_most_of_that_room(proxy, provider):
+    async def think(request, seen):
+        return await provider.reply(request, seen, "<think>Hm.</think> Done.") if "Think." in seen.text else None
+
+    provider.window, provider.ratio = 2048, 1.2
+    driver, provider.script = Driver(proxy), think
+    assert [driver.ask(prompt) for prompt in ("Think.", prose(600), prose(600))] == ["Done.", "too_long", "Noted."]
+    assert provider.last.body["max_tokens"] > 1000
+
+
 @pytest.fixture
 def llama_cpp(provider):
     async def models(request):

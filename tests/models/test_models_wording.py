@@ -128,6 +128,16 @@ def test_only_a_whole_answer_counts(proxy, provider, content, finish, outcome):
     assert len(provider.seen) == 2 and driver.notes[0].input_tokens > 0
 
 
+def test_a_usage_of_zeros_does_not_make_a_call_free(proxy, provider):
+    async def answer(request, seen):
+        usage = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+        return web.json_response({"choices": [{"message": {"content": "Done."}}], "usage": usage})
+
+    driver, provider.script, spent = Driver(proxy), answer, []
+    assert driver.ask(on_spent=spent.append) == "Done."
+    assert spent == [5]
+
+
 def test_a_call_that_cannot_fit_is_not_made(proxy, provider):
     assert Driver(proxy).ask(prose(4200)) == "too_long"
     assert len(provider.seen) == 1
