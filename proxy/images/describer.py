@@ -11,7 +11,9 @@ from proxy.exchange.activity import Activity, Note
 from proxy.exchange.exchange import Exchange
 from proxy.images.pictures import Picture
 from proxy.images.prompts import KEY_CHECK, describe_in
-from proxy.models.calls import CallFailed, Helper, Job, ModelCalls
+from proxy.models.calls import ModelCalls
+from proxy.models.helper import Helper
+from proxy.models.job import CallFailed, Job
 from proxy.models.noting import once_accepted
 from proxy.settings.images import ImageSettings
 from proxy.store.claims import claim, release

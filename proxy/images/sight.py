@@ -6,9 +6,10 @@ from urllib.parse import urlencode
 from cachetools import LRUCache, TTLCache
 
 from proxy.exchange.exchange import Exchange
+from proxy.http import JSON_TYPE
 from proxy.upstream.headers import credential_headers
 from proxy.upstream.listings import LLAMA_CPP, LM_STUDIO, OLLAMA
-from proxy.upstream.probes import ASK_SECONDS, Reply, ask
+from proxy.upstream.probes import ASK_SECONDS, Reply, ask, list_models
 from proxy.wire.body import serialise
 
 _MODELS = 4096
@@ -52,11 +53,13 @@ async def _ask_about_model(exchange: Exchange) -> Reply:
     address, headers, body = upstream.address, credential_headers(exchange.headers), b""
     if server == OLLAMA:
         url, body = address.native_url("/api/show"), serialise({"model": model})
-        headers = [*headers, (b"content-type", b"application/json")]
+        headers = [*headers, JSON_TYPE]
     elif server == LLAMA_CPP:
         url = address.native_url("/props", urlencode({"model": model, "autoload": "false"}, errors="replace"))
+    elif server == LM_STUDIO:
+        url = address.native_url("/api/v1/models")
     else:
-        url = address.native_url("/api/v1/models") if server == LM_STUDIO else address.url("/models", "")
+        return await list_models(upstream, headers, ASK_SECONDS)
     return await ask(upstream, url, headers, _OLLAMA_SECONDS if server == OLLAMA else ASK_SECONDS, body)
 
 

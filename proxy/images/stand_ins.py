@@ -8,7 +8,7 @@ from proxy.exchange.exchange import Exchange
 from proxy.images.describer import Describer
 from proxy.images.pictures import Picture
 from proxy.images.prompts import PLACEHOLDER, stand_in
-from proxy.models.calls import Helper
+from proxy.models.helper import Helper
 from proxy.store.images import ImageNotes
 
 

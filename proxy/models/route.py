@@ -8,7 +8,7 @@ from proxy.exchange.exchange import Exchange
 from proxy.http import JSON_TYPE
 from proxy.settings.models import ModelChoice
 from proxy.upstream.address import Address
-from proxy.upstream.client import Upstream
+from proxy.upstream.client import Upstream, read_whole
 from proxy.upstream.discovery import Discovery
 from proxy.upstream.headers import USER_AGENT, Headers, credential_headers
 from proxy.upstream.listings import LLAMA_CPP, LM_STUDIO, OLLAMA
@@ -50,17 +50,10 @@ class Route:
     async def post(self, body: Json) -> Answer:
         headers = [*self.headers, USER_AGENT, JSON_TYPE, (b"accept-encoding", b"identity")]
         response = await self.upstream.send("POST", self.api.path, self.query, headers, serialise(body))
-        content = bytearray()
-        try:
-            async for chunk in response.aiter_bytes():
-                content += chunk
-                if len(content) > _MAX_ANSWER_BYTES:
-                    break
-        finally:
-            await response.aclose()
+        content = await read_whole(response, _MAX_ANSWER_BYTES)
         seconds = response.headers.get("retry-after", "")[:9]
         is_number = seconds.replace(".", "", 1).isdecimal()
-        return Answer(response.status_code, bytes(content), float(seconds) if is_number else None)
+        return Answer(response.status_code, content, float(seconds) if is_number else None)
 
 
 def own_route(exchange: Exchange) -> Route:

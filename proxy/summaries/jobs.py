@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from string import ascii_uppercase
 
-from proxy.models.calls import Job
+from proxy.models.job import Job
 from proxy.planner.tiers import Allowance
 from proxy.summaries.ranges import reply_limit
 from proxy.wire.content import string

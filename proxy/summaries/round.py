@@ -8,7 +8,8 @@ from proxy.access.identity import Caller
 from proxy.conversation.history import Conversation
 from proxy.conversation.layout import Summary
 from proxy.exchange.activity import Activity, Note
-from proxy.models.calls import CallFailed, Helper
+from proxy.models.helper import Helper
+from proxy.models.job import CallFailed
 from proxy.planner.selection import Count
 from proxy.planner.tiers import Allowance
 from proxy.settings.schema import Settings

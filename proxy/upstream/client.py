@@ -8,6 +8,7 @@ import socket
 import ssl
 import urllib.request
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import aclosing
 from functools import lru_cache
 
 import aiohttp
@@ -129,6 +130,17 @@ class Upstream:
         route = f" through the proxy {self._proxy.url.host}" if self._proxy else ""
         cause = _cause(error, waits["connect"])
         return ProxyError(502, "upstream_unreachable", f"Cannot reach the upstream {self.address}{route}: {cause}.")
+
+
+async def read_whole(response: httpx.Response, limit: int) -> bytes:
+    """Closes the response. A body over the limit reads as empty."""
+    content = bytearray()
+    async with aclosing(response):
+        async for chunk in response.aiter_bytes():
+            content += chunk
+            if len(content) > limit:
+                return b""
+    return bytes(content)
 
 
 class _Upload(httpx.AsyncByteStream):

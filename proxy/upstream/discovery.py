@@ -16,8 +16,6 @@ from proxy.upstream.listings import LLAMA_CPP, LM_STUDIO, OLLAMA
 from proxy.upstream.probes import Survey
 from proxy.upstream.window import Window
 
-__all__ = ["Discovery", "Window"]
-
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from contextlib import aclosing
 from dataclasses import dataclass, field
 from urllib.parse import urlencode
 
@@ -10,7 +9,7 @@ import httpx
 
 from proxy.errors import ProxyError
 from proxy.upstream import listings
-from proxy.upstream.client import Upstream
+from proxy.upstream.client import Upstream, read_whole
 from proxy.upstream.headers import Headers
 from proxy.upstream.listings import LLAMA_CPP, LM_STUDIO, OLLAMA, Listing
 from proxy.upstream.window import Window
@@ -107,16 +106,10 @@ def _for_anthropic(credentials: Headers) -> Headers:
 
 
 async def ask(upstream: Upstream, url: str, headers: Headers, seconds: float, body: bytes = b"") -> Reply:
-    content = bytearray()
     try:
-        async with (
-            asyncio.timeout(seconds),
-            aclosing(await upstream.ask("POST" if body else "GET", url, headers, body, seconds + 1)) as response,
-        ):
-            async for chunk in response.aiter_bytes():
-                content += chunk
-                if len(content) > _MAX_REPLY_BYTES:
-                    return Reply(response.status_code)
+        async with asyncio.timeout(seconds):
+            response = await upstream.ask("POST" if body else "GET", url, headers, body, seconds + 1)
+            content = await read_whole(response, _MAX_REPLY_BYTES)
     except ProxyError as error:
         return Reply(problem=error.message)
     except TimeoutError:

@@ -8,7 +8,8 @@ from aiohttp.test_utils import RawTestServer
 from proxy.upstream import catalog, discovery, probes
 from proxy.upstream.address import Address
 from proxy.upstream.client import Upstream
-from proxy.upstream.discovery import Discovery, Window
+from proxy.upstream.discovery import Discovery
+from proxy.upstream.window import Window
 
 
 class Loopback(Upstream):
@@ -191,7 +192,7 @@ def test_each_tenant_asks_with_its_own_credentials_only():
             assert "wants a key" in await finder.describe()
             assert await finder.find("m", "a", [(b"api-key", b"bad")], big=True) is None
             assert await finder.find("m", "b", [(b"api-key", b"good"), (b"x-title", b"app")], big=True)
-            assert sorted(name.lower() for name in seen[-1].headers) == ["api-key", "host"]
+            assert sorted(name.lower() for name in seen[-1].headers) == ["api-key", "host", "user-agent"]
             assert finder.known("m", "a") is None
 
     asyncio.run(run())
