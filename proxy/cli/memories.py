@@ -38,8 +38,10 @@ def run(arguments: Namespace) -> None:
         with contextlib.closing(Database(settings)) if may_create else existing_store(settings) as database:
             library = Library(settings, database, Vectors(settings, database, _ignore), _ignore)
             value, lines = _perform(library, Directory(settings, database), arguments)
-    except (ProxyError, UnusableDatabase, OSError) as error:
+    except (ProxyError, UnusableDatabase) as error:
         raise Failure(str(error)) from error
+    except OSError as error:
+        raise Failure(f"cannot use {error.filename or 'the file'}: {error.strerror}") from error
     print(json.dumps(value) if arguments.json else "\n".join(lines))
 
 

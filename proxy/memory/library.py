@@ -80,12 +80,12 @@ class Library:
         return self.database.run(lambda connection: memories.holders(connection, owner))
 
     def add(self, caller: Caller, text: str, source: Origin, standing: bool | None = None) -> Entry:
-        """Returns the memory that has these words already, if there is one."""
+        """Returns the memory that has these words already, if there is one, with `standing` as given."""
         new = new_entry(checked(text, self.settings.max_characters), source, time.time(), standing)
 
         def write(changes: Changes) -> Entry:
             if twin := changes.twin(new.content):
-                return twin
+                return twin if standing is None else changes.reword(twin, twin._replace(standing=standing))
             changes.add([new])
             return new
 

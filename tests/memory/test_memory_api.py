@@ -115,3 +115,9 @@ def test_operations_are_counted_on_every_database(ann, model, database):
     ann.proxy.services.usage.flush()
     rows = database.run(lambda connection: connection.execute(select(usage_work).filter_by(kind="memory")).all())
     assert {"added", "discarded"} <= {row.what for row in rows}
+
+
+def test_adding_the_same_words_again_can_make_them_standing(ann):
+    memory = ann.add(BERLIN)
+    assert ann.add(BERLIN, standing=True) == ann.add(BERLIN) == memory
+    assert [each["standing"] for each in ann.listed()] == [True]
