@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, LargeBinary, String, Table, and_, delete, exists, func, select, tuple_
 
 from proxy.settings.storage import StorageSettings
+from proxy.store.batches import batches
 from proxy.store.database import Database
 from proxy.store.scope import LASTING, Scope
 from proxy.store.tables import tables_with
@@ -62,8 +63,7 @@ class Expiry:
     def _drop(self, scopes: Sequence[Scope]) -> None:
         # The note of use goes last: without it, what an interrupted sweep left would not be known as temporary.
         for table in sorted(tables_with("conversation", "used"), key=lambda table: table is conversations):
-            for start in range(0, len(scopes), _BATCH):
-                some = scopes[start : start + _BATCH]
+            for some in batches(scopes):
                 # SQLite uses no index for a list of pairs, so each column is listed too.
                 pairs = tuple_(table.c.owner, table.c.conversation).in_(some)
                 owners, names = map(set, zip(*some, strict=True))

@@ -8,11 +8,11 @@ from cachetools import LRUCache
 from sqlalchemy import Connection, select
 
 from proxy.caches import drop
+from proxy.store.batches import batches
 from proxy.store.database import Database
 from proxy.store.scope import Scope
 from proxy.store.tables.images import image_notes as notes
 
-_BATCH = 500
 _ENTRY_BYTES = 400
 
 
@@ -57,7 +57,5 @@ class ImageNotes:
 
 def _read(connection: Connection, owner: str, names: Sequence[str]) -> dict[str, str]:
     query = select(notes.c.name, notes.c.text).filter_by(owner=owner)
-    batches = (query.where(notes.c.name.in_(names[at : at + _BATCH])) for at in range(0, len(names), _BATCH))
-    return {
-        name: text.decode("utf-8", "surrogatepass") for batch in batches for name, text in connection.execute(batch)
-    }
+    queries = (query.where(notes.c.name.in_(some)) for some in batches(names))
+    return {name: text.decode("utf-8", "surrogatepass") for each in queries for name, text in connection.execute(each)}

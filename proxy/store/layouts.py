@@ -17,11 +17,11 @@ from proxy.caches import drop
 from proxy.conversation.history import Conversation
 from proxy.conversation.layout import Block, Excerpt, Fold, Layout, Span
 from proxy.planner.budget import Budget
+from proxy.store.batches import batches
 from proxy.store.database import Database
 from proxy.store.scope import Scope
 from proxy.store.tables.folding import layout_records as records
 
-_BATCH = 500
 _LOOKUP = select(records).where(
     records.c.owner == bindparam("owner"), records.c.history.in_(bindparam("keys", expanding=True))
 )
@@ -122,8 +122,7 @@ class Layouts:
 
 
 def _rows(connection: Connection, owner: str, keys: Sequence[bytes]) -> list[Row[Any]]:
-    batches = (keys[start : start + _BATCH] for start in range(0, len(keys), _BATCH))
-    return [row for batch in batches for row in connection.execute(_LOOKUP, {"owner": owner, "keys": batch})]
+    return [row for batch in batches(keys) for row in connection.execute(_LOOKUP, {"owner": owner, "keys": batch})]
 
 
 def _applied(stored: Stored, row: Row[Any], budget: Budget) -> Stored:

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 
 from proxy.errors import ProxyError
 from proxy.settings.storage import StorageSettings
+from proxy.store.batches import batches
 from proxy.store.claims import claim
 from proxy.store.database import Database
 from proxy.store.expiry import Expiry
@@ -130,6 +131,4 @@ def _note(database: Database, uses: Uses) -> bool:
         {"owner": scope.owner, "conversation": scope.conversation, "used": used, "is_temporary": is_temporary}
         for scope, (used, is_temporary) in sorted(uses.items())
     ]
-
-    batches = (rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH))
-    return all(database.store(conversations, batch) for batch in batches)
+    return all(database.store(conversations, batch) for batch in batches(rows, _BATCH))

@@ -11,13 +11,13 @@ from sqlalchemy import Connection, Row, bindparam, select, update
 from proxy.conversation.history import Conversation
 from proxy.conversation.items import Item
 from proxy.conversation.layout import Summary
+from proxy.store.batches import batches
 from proxy.store.database import Database, insert, upsert
 from proxy.store.scope import Scope
 from proxy.store.tables.base import claims
 from proxy.store.tables.summaries import summaries
 from proxy.store.tables.summaries import summary_accounts as accounts
 
-_BATCH = 500
 _LOOKUP = select(summaries).where(
     summaries.c.owner == bindparam("owner"), summaries.c.opening.in_(bindparam("keys", expanding=True))
 )
@@ -113,8 +113,7 @@ def _charge(connection: Connection, scope: Scope, tokens: int, *conditions: Any)
 
 
 def _rows(connection: Connection, owner: str, keys: Sequence[bytes]) -> list[Row[Any]]:
-    batches = (keys[start : start + _BATCH] for start in range(0, len(keys), _BATCH))
-    return [row for batch in batches for row in connection.execute(_LOOKUP, {"owner": owner, "keys": batch})]
+    return [row for batch in batches(keys) for row in connection.execute(_LOOKUP, {"owner": owner, "keys": batch})]
 
 
 def _content(items: Sequence[Item]) -> bytes:

@@ -8,10 +8,10 @@ from operator import attrgetter
 import msgspec
 from sqlalchemy import Connection, Table, delete, select
 
+from proxy.store.batches import batches
 from proxy.store.tables.usage import ALL, HOUR, usage_conversations, usage_hours, usage_requests, usage_work
 from proxy.store.usage_sample import Counts, Sample, Work, WorkCounts
 
-_ROWS_PER_STATEMENT = 500
 _ROWS_PER_DELETE = 2000
 _encode = msgspec.msgpack.Encoder().encode
 _TIME = attrgetter("at")
@@ -127,7 +127,6 @@ def _add(connection: Connection, table: Table, rows: Sequence[Row]) -> None:
     """Many rows to a statement: `executemany` waits for the interpreter after each row, holding the write lock."""
     rows = sorted(rows)  # replicas that lock rows in one order cannot deadlock
     head, values = f"INSERT INTO {table.name} ({', '.join(table.c.keys())})", _marks(connection, len(table.c))
-    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-        some = rows[start : start + _ROWS_PER_STATEMENT]
+    for some in batches(rows):
         statement = f"{head} VALUES {','.join([values] * len(some))} {_ON_CONFLICT[table]}"
         connection.exec_driver_sql(statement, tuple(chain.from_iterable(some)))

@@ -3,7 +3,7 @@
 import hashlib
 import threading
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 from cachetools import LRUCache
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, delete, select
 
 from proxy.caches import drop
+from proxy.store.batches import batches
 from proxy.store.database import Database, upsert
 from proxy.store.scope import LASTING, Scope
 from proxy.store.tables.vectors import embedders, vectors
@@ -20,7 +21,6 @@ Vector = NDArray[np.float32]  # of length 1, so that a dot product is the cosine
 
 _STORED = np.dtype("<f2")
 _ENTRY_BYTES = 400
-_DIGESTS_PER_STATEMENT = 500
 _SAME_MODEL_COSINE = 0.98
 
 
@@ -80,7 +80,7 @@ class VectorStore:
 
     def delete(self, digests: Collection[bytes], owner: str, **where: str) -> None:
         def write(connection: Connection) -> None:
-            for some in _batches(digests):
+            for some in batches(digests):
                 connection.execute(delete(vectors).filter_by(owner=owner, **where).where(vectors.c.digest.in_(some)))
 
         if digests:
@@ -117,7 +117,7 @@ class VectorStore:
         query = select(vectors.c.digest, vectors.c.vector).filter_by(model=self._model, **where)
 
         def read(connection: Connection) -> dict[bytes, bytes]:
-            queries = (query.where(vectors.c.digest.in_(some)) for some in _batches(digests))
+            queries = (query.where(vectors.c.digest.in_(some)) for some in batches(digests))
             return {row.digest: row.vector for each in queries for row in connection.execute(each)}
 
         return (self._database.attempt(read) if digests else None) or {}
@@ -125,11 +125,6 @@ class VectorStore:
 
 def is_same_model(fingerprint: Vector, other: Vector) -> bool:
     return fingerprint.shape == other.shape and bool(fingerprint @ other > _SAME_MODEL_COSINE)
-
-
-def _batches(digests: Iterable[bytes]) -> Iterator[list[bytes]]:
-    listed = list(digests)
-    return (listed[start : start + _DIGESTS_PER_STATEMENT] for start in range(0, len(listed), _DIGESTS_PER_STATEMENT))
 
 
 def _encoded(vector: Vector) -> bytes:
