@@ -1,6 +1,7 @@
 """The command line. A command's module is imported only when it runs, so that `--help` is quick."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -50,6 +51,8 @@ def main() -> None:
     arguments = parser().parse_args()
     # Our matrices are small, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Start-up and folds make many objects and few cycles, so the usual 700 mostly finds nothing.
+    gc.set_threshold(10_000)
     cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         importlib.import_module(f"proxy.cli.{arguments.command}").run(arguments)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
 
-from proxy.conversation.items import Call, Item, Kind
+from proxy.conversation.items import Item, Kind
 
 
 class Conversation:
@@ -23,6 +23,12 @@ class Conversation:
         self.system = [index for index, item in enumerate(sent) if item.kind is Kind.SYSTEM]
         self.system_tokens = sum(sent[index].tokens for index in self.system)
         self._tokens_before = [0, *accumulate([item.tokens for item in self.items])]
+        self._known_keys = [b""]
+
+    def extended(self, more: Sequence[Item]) -> "Conversation":
+        longer = Conversation([*self.sent, *more])
+        longer._known_keys = self._known_keys
+        return longer
 
     def __len__(self) -> int:
         return len(self.items)
@@ -33,9 +39,10 @@ class Conversation:
     @cached_property
     def keys(self) -> list[bytes]:
         """`keys[n]` names the first n items."""
-        keys, sha256 = [b""], hashlib.sha256
-        for item in self.items:
+        keys, sha256 = list(self._known_keys), hashlib.sha256
+        for item in self.items[len(keys) - 1 :]:
             keys.append(sha256(keys[-1] + item.fingerprint).digest())
+        self._known_keys = keys
         return keys
 
     @cached_property
@@ -62,12 +69,6 @@ class Conversation:
         starts = self.unit_starts
         after = bisect_right(starts, position)
         return range(starts[after - 1], starts[after] if after < len(starts) else len(self.items))
-
-    def call_of(self, position: int) -> Call | None:
-        """The call that the result at this position answers."""
-        wanted = self.items[position].answers
-        earlier = range(position - 1, self.unit_at(position).start - 1, -1)
-        return next((call for at in earlier for call in self.items[at].calls if call.id == wanted), None)
 
     @cached_property
     def newest(self) -> int:

@@ -51,7 +51,8 @@ class Generation:
     async def _serve(self, raw: bytes) -> None:
         connection, services, report = self._connection, self._services, self.report
         report.started = time.perf_counter()
-        incoming = self._incoming = await take_in(connection, services, self._api, raw)
+        with services.lull:
+            incoming = self._incoming = await take_in(connection, services, self._api, raw)
         exchange = self._exchange = self._open_exchange(incoming)
         self._preparation = Preparation(services, incoming, exchange)
         report.conversation, report.original = incoming.scope.conversation, incoming.request.tokens
@@ -74,7 +75,8 @@ class Generation:
 
     async def _forward(self, exchange: Exchange) -> None:
         preparation, settings = self._preparation, self._services.settings
-        outgoing = await preparation.first()
+        with self._services.lull:
+            outgoing = await preparation.first()
         async with self._services.calls.foreground(exchange):
             for retries_left in range(settings.limits.overflow_retries, -1, -1):
                 answer = await self._send(exchange, outgoing)

@@ -11,7 +11,7 @@ from proxy.server.services import Services
 from proxy.store.chains import Chain
 from proxy.store.scope import Scope
 from proxy.wire.api import Api
-from proxy.wire.body import Json, decompress, parse_object, serialise
+from proxy.wire.body import Json, decompress, serialise
 from proxy.wire.content import string
 from proxy.wire.request import Request, entries_of
 from proxy.wire.responses import RESPONSES
@@ -41,12 +41,14 @@ async def take_in(connection: Connection, services: Services, api: Api, raw: byt
 
 def _read(connection: Connection, services: Services, api: Api, raw: bytes) -> Incoming:
     plain = decompress(raw, connection.header(b"content-encoding"), services.settings.limits.body_mb << 20)
-    body = parse_object(plain)
+    body, history = services.histories.parse(
+        plain, api.history_field, lambda: services.identities.caller(connection).owner
+    )
     caller = services.identities.caller(connection, body)
     previous = body.get("previous_response_id") if api is RESPONSES else None
     chain = services.chains.find(caller.owner, previous) if _is_id(previous) and previous else None
     unseen = api is RESPONSES and bool(body.get("conversation") or (previous and not chain))
-    request = services.reader.read(api, body, caller.owner, chain.entries if chain else ())
+    request = services.reader.read(api, body, caller.owner, chain.entries if chain else (), history)
     conversation = chain.conversation if chain else None
     conversation = conversation or services.identities.conversation(connection, caller, request.conversation)
     return Incoming(raw, len(plain), request, caller, Scope(caller.owner, conversation), chain, unseen)

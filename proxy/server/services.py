@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from functools import lru_cache
 
 from proxy.access.identity import Identities
+from proxy.exchange.lull import Lull
 from proxy.folding.capacities import Capacities
 from proxy.folding.folder import Folder
 from proxy.images.service import Images
@@ -24,6 +25,7 @@ from proxy.summaries.service import Summaries
 from proxy.usage.service import Usage
 from proxy.vectors.service import Vectors
 from proxy.wire.request import Reader
+from proxy.wire.resumed import Histories
 
 
 class Services:
@@ -35,7 +37,9 @@ class Services:
         self.database = database = Database(settings)
         self.writer = Writer(settings.storage.queue_length)
         self.identities = Identities(settings, database)
-        self.reader = Reader(settings.limits, settings.mcp_prefixes, cache // 2)
+        self.reader = Reader(settings.limits, settings.mcp_prefixes, cache * 3 // 8)
+        self.histories = Histories(cache // 8)
+        self.lull = Lull()
         self.chains = Chains(database, cache // 8)
         self.capacities = Capacities(database, self.writer, settings.timeouts.learned_window)
         self.folder = Folder(settings.planner, self.reader, Layouts(database, cache // 8), cache // 4)
@@ -44,7 +48,7 @@ class Services:
         self.calls = ModelCalls(settings, note)
         self.vectors = Vectors(settings, database, note)
         self.passages = PassageVectors(self.vectors, settings.planner.passage_tokens)
-        self.summaries = Summaries(settings, database, self.calls, note)
+        self.summaries = Summaries(settings, database, self.calls, self.lull, note)
         self.images = Images(settings, database, self.calls, self.vectors, note)
         self.memory = Memory(settings, database, self.calls, self.vectors, note)
         self.retention = Retention(settings.storage, database, self.writer, self._empty_caches)
@@ -53,6 +57,8 @@ class Services:
     def _empty_caches(self, owner: str) -> None:
         for part in (self.reader, self.chains, self.folder, self.vectors, self.summaries, self.images):
             part.forget(owner)
+        # They are filed before the body has said who the user is.
+        self.histories.clear()
 
     def _drop_work(self, forgotten: Forgetting) -> None:
         """These hold unwritten work too, which must outlive the mere expiry of a temporary chat."""

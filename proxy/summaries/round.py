@@ -8,6 +8,7 @@ from proxy.access.identity import Caller
 from proxy.conversation.history import Conversation
 from proxy.conversation.layout import Summary
 from proxy.exchange.activity import Activity, Note
+from proxy.exchange.lull import Lull
 from proxy.models.helper import Helper
 from proxy.models.job import CallFailed
 from proxy.planner.selection import Count
@@ -40,6 +41,7 @@ class Round:
     budget: int
     window: int  # the request's, for a writer whose own is unknown
     count: Count
+    lull: Lull
 
     async def run(self) -> int:
         """Returns the tokens to come before more is due. Raises CallFailed or OverBudget."""
@@ -61,6 +63,7 @@ class Round:
         return store.find(self.database, self.scope.owner, self.conversation, self.count)
 
     async def _write(self, ranges: Sequence[Allowance], sizes: Sizes) -> list[Summary]:
+        await self.lull.wait()
         sources = await asyncio.to_thread(self._sources, ranges, sizes)
         bill = Bill(self.database, self.scope, self.settings.summaries.spend_share, self.count)
         answer, failure = "", None

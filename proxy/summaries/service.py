@@ -12,6 +12,7 @@ from proxy.caches import drop
 from proxy.conversation.layout import Summary
 from proxy.exchange.activity import Note
 from proxy.exchange.exchange import Exchange
+from proxy.exchange.lull import Lull
 from proxy.models.calls import CallFailed, ModelCalls
 from proxy.planner.budget import budget_for
 from proxy.settings.schema import Settings
@@ -41,7 +42,8 @@ class _Task:
 
 
 class Summaries:
-    def __init__(self, settings: Settings, database: Database, calls: ModelCalls, note: Note) -> None:
+    def __init__(self, settings: Settings, database: Database, calls: ModelCalls, lull: Lull, note: Note) -> None:
+        self._lull = lull
         self._settings, self._database, self._calls, self._note = settings, database, calls, note
         self._is_writing = bool(
             settings.writer.enabled and settings.summaries.enabled and settings.summaries.spend_share
@@ -92,12 +94,13 @@ class Summaries:
         if not helper or not helper.is_available:
             return None
         parts = settings, self._database, self._note, helper, exchange.caller, exchange.scope, request.conversation
-        return Round(*parts, budget, capacity.window, request.meter.tokenizer.count)
+        return Round(*parts, budget, capacity.window, request.meter.tokenizer.count, self._lull)
 
     async def _work(self, progress: _Progress) -> None:
         try:
-            while due := progress.latest:
-                progress.latest = None
+            while progress.latest:
+                await self._lull.wait()
+                due, progress.latest = progress.latest, None
                 await self._visit(due, progress)
         finally:
             progress.latest = None  # it holds a key

@@ -5,6 +5,7 @@ import io
 import json
 import sys
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 from proxy.errors import ProxyError, bad_request
@@ -20,6 +21,15 @@ Json = dict[str, Any]
 MAX_VALUES = 5_000_000
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+
+
+class _Decoder(json.JSONDecoder):
+    def __init__(self, object_at: Callable[[str, int], tuple[Json, int]] | None) -> None:
+        super().__init__()
+        self._object_at = object_at
+
+    def raw_decode(self, s: str, idx: int = 0) -> tuple[Any, int]:
+        return self._object_at(s, idx) if self._object_at and s.startswith("{", idx) else super().raw_decode(s, idx)
 
 
 def too_large(limit: int) -> ProxyError:
@@ -54,12 +64,13 @@ def decompress(data: bytes, encoding: str, limit: int) -> bytes:
     return plain
 
 
-def parse_object(data: bytes) -> Json:
+def parse_object(data: bytes, object_at: Callable[[str, int], tuple[Json, int]] | None = None) -> Json:
+    """`object_at` may do the parsing: it gives the object that opens at an offset, and where that ends."""
     if len(data) > MAX_VALUES and sum(map(data.count, (b",", b"[", b"{"))) > MAX_VALUES:
         raise ProxyError(400, "request_too_large", f"The request body has over {MAX_VALUES:,} commas and brackets.")
     # The faster JSON libraries refuse half a surrogate pair, which clients send when they cut an emoji.
     try:
-        body = json.loads(data)
+        body = json.loads(data, cls=_Decoder, object_at=object_at)
     except RecursionError as error:
         raise too_deep() from error
     except ValueError as error:

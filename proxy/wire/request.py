@@ -19,6 +19,7 @@ from proxy.tokens.text import tokenizer_for
 from proxy.wire.api import Api, content_hash
 from proxy.wire.body import Json, check_nesting
 from proxy.wire.content import Meter, string
+from proxy.wire.resumed import History
 from proxy.wire.tools import ToolTokens, measure_tools, shorten_tools
 
 _REPLY_PRIMING = 3
@@ -85,8 +86,10 @@ class Reader:
         self._short_tools = LRUCache[bytes, Any](32)
         self._lock = threading.Lock()
 
-    def read(self, api: Api, body: Json, owner: str, earlier: Sequence[Json] = ()) -> Request:
-        """`earlier` is history that the upstream holds for this request."""
+    def read(
+        self, api: Api, body: Json, owner: str, earlier: Sequence[Json] = (), history: History | None = None
+    ) -> Request:
+        """`earlier` is history that the upstream holds for this request. `history` may know its first entries."""
         model = body.get("model") or ""
         if not isinstance(model, str) or len(model) > _MAX_MODEL_NAME:
             raise bad_request(f"model must be a string of at most {_MAX_MODEL_NAME} characters.", "model")
@@ -100,13 +103,16 @@ class Reader:
         meter = self._meter(model)
         scope = f"{owner} {api.name} {meter.tokenizer.name} {meter.pricing.name}".encode()
         instructions = [{"role": "system", "content": text}] if (text := string(body.get("instructions"))) else []
+        read = history.read if history and not earlier else {}
+        before = read.get(scope) or Conversation(())
+        conversation = read[scope] = before.extended(self._read_items(api, entries, meter, scope, len(before.sent)))
         return Request(
             api,
             body,
             model,
             meter,
             entries,
-            Conversation(self._read_items(api, entries, meter, scope)),
+            conversation,
             next(iter(self._read_items(api, instructions, meter, scope)), None),
             self._measure(body.get("tools") or body.get("functions"), meter, scope),
             _format_tokens(body, meter),
@@ -129,9 +135,9 @@ class Reader:
             drop(self._items, lambda key: key.startswith(f"{owner} ".encode()))
             self._short_tools.clear()
 
-    def _read_items(self, api: Api, entries: list[Any], meter: Meter, scope: bytes) -> list[Item]:
+    def _read_items(self, api: Api, entries: list[Any], meter: Meter, scope: bytes, start: int = 0) -> list[Item]:
         items = []
-        for index, entry in enumerate(entries):
+        for index, entry in enumerate(entries[start:], start):
             key = scope + content_hash(entry)
             try:
                 items.append(self._items[key])

@@ -1,0 +1,28 @@
+"""Background work shares the interpreter with requests, so it waits for a moment when none is being prepared."""
+
+import asyncio
+import time
+
+# A tool loop's next step follows its reply at once. The lull comes when that step is with the model.
+_QUIET_SECONDS = 0.05
+_LONGEST_WAIT_SECONDS = 2.0
+
+
+class Lull:
+    """Lives on the event loop. It is entered while a request is prepared."""
+
+    def __init__(self) -> None:
+        self._preparing, self._last_busy = 0, 0.0
+
+    def __enter__(self) -> None:
+        self._preparing += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._preparing, self._last_busy = self._preparing - 1, time.monotonic()
+
+    async def wait(self) -> None:
+        """A proxy that is never quiet still gets its background work done."""
+        for _ in range(round(_LONGEST_WAIT_SECONDS / _QUIET_SECONDS)):
+            await asyncio.sleep(_QUIET_SECONDS)
+            if not self._preparing and time.monotonic() - self._last_busy >= _QUIET_SECONDS:
+                return
