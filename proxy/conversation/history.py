@@ -57,7 +57,9 @@ class Conversation:
                     starts.pop()
                 in_step = reasoned = False
                 continue
-            if not (in_step and (item.kind is Kind.MODEL or (item.kind is Kind.OTHER and reasoned))):
+            # In a group chat, one speaker's message follows another's.
+            stands_alone = item.is_prose and self.items[position - 1].is_prose and not reasoned
+            if stands_alone or not (in_step and (item.kind is Kind.MODEL or (item.kind is Kind.OTHER and reasoned))):
                 starts.append(position)
                 in_step, reasoned = item.kind is Kind.MODEL, False
             reasoned |= item.reasoning
@@ -72,7 +74,9 @@ class Conversation:
 
     @cached_property
     def newest(self) -> int:
-        """The position of the newest turn. Items such as a compaction trigger may follow it."""
+        """The position of the newest turn. A compaction trigger may follow it, or the start of the answer."""
+        if len(self.items) > 1 and self.items[-1].is_prose and self.items[-2].kind is Kind.USER:
+            return len(self.items) - 2
         spoken = (at for at in reversed(range(len(self.items))) if self.items[at].kind is not Kind.OTHER)
         return next(spoken, len(self.items) - 1)
 

@@ -20,7 +20,8 @@ class Keep(enum.IntEnum):
 
     NO = 0
     IF_ROOM = 1  # a type that we do not know
-    ALWAYS = 2  # it changes tools or configuration, or stands for history that we cannot read
+    FOUND_TOOLS = 2  # what a tool search found, which the model can look up again
+    ALWAYS = 3  # it changes tools or configuration, or stands for history that we cannot read
 
 
 class Call(NamedTuple):
@@ -68,6 +69,7 @@ class Item:
     keep: Keep = Keep.NO
     opaque: bool = False  # its true size cannot be known
     editable: bool = False  # its text can be replaced or added to
+    is_prose: bool = False  # a model's message of nothing but text, which can be clipped
     reasoning: bool = False  # a reasoning item, which the items after it need
     generated: bool = False  # sent in the user's role, but written by the client program
     hosted: bool = False  # a call that the provider ran: its text is the output

@@ -1,10 +1,14 @@
 """What the model is sent in place of a history: a fold, and the inserts made since."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 # Joins our text to a message, or frames it as a message of its own.
 JOINT_TOKENS = 4
+# The first character of a tag that would open or close one of our wrappers.
+OWN_TAG = re.compile(r"<(?=[\s/]{0,9}(?:folded|recalled)_)", re.I)
 
 
 class Span(NamedTuple):
@@ -78,6 +82,10 @@ class Layout:
     fold: Fold | None = None
     inserts: tuple[Excerpt, ...] = ()
     additions: tuple[Addition, ...] = ()
+
+    def positions(self, length: int) -> Sequence[int]:
+        """Those of a history of this length that are sent, whole or clipped."""
+        return [*self.fold.carried, *range(self.fold.cut, length)] if self.fold else range(length)
 
     def excerpts(self) -> list[Excerpt]:
         return [*((self.fold.digest, *self.fold.clips) if self.fold else ()), *self.inserts]

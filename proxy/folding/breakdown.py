@@ -50,7 +50,7 @@ def break_down(request: Request, layout: Layout, shortened: int = 0) -> Breakdow
     tokens[Category.TOOLS], tokens[Category.MCP] = request.tools
     tokens[Category.SYSTEM] = request.format_tokens
     system = [conversation.sent[index] for index in conversation.system]
-    positions = [*fold.carried, *range(fold.cut, len(conversation))] if fold else range(len(conversation))
+    positions = layout.positions(len(conversation))
     clips = {clip.position: clip.tokens for clip in fold.clips} if fold else {}
     called: dict[str | None, Category] = {}
     for item in (*system, request.instructions) if request.instructions else system:

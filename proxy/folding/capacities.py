@@ -60,11 +60,14 @@ class Capacities:
         own = self._ratios.get((key, conversation))
         return Sizing(key, conversation, found, own or facts.ratio or 1.0, facts, own is not None)
 
-    def after_usage(self, sizing: Sizing, estimate: int, reported: int, *, partial: bool, may_truncate: bool) -> Sizing:
+    def after_usage(
+        self, sizing: Sizing, estimate: int, reported: int, *, partial: bool, may_truncate: bool, may_add: bool = False
+    ) -> Sizing:
+        """`may_add`: the request lets the provider run tools, whose results it counts as input."""
         if estimate < MIN_SAMPLE_TOKENS or reported <= 0:
             return sizing
         is_short = sizing.window and estimate < _TELLING_SHARE * sizing.window.tokens
-        is_doubtful = reported > estimate * (sizing.ratio if is_short else _USUAL_RATIO)
+        is_doubtful = reported > estimate * (sizing.ratio if is_short or may_add else _USUAL_RATIO)
         if is_doubtful and not may_truncate:
             return sizing  # if it was the tokenizer, an overflow will say so
         # A lower count may mean that the upstream dropped text.
@@ -72,7 +75,7 @@ class Capacities:
         ratio = min(max(reported / estimate, floor), _MAX_PARTIAL_RATIO if partial else _MAX_RATIO)
         if may_truncate and sizing.is_measured:
             ratio = max(ratio, 0.98 * sizing.ratio)
-        return self._with_ratio(sizing, ratio, for_model=not partial)
+        return self._with_ratio(sizing, ratio, partial=partial, for_model=True)
 
     def after_overflow(self, sizing: Sizing, overflow: Overflow, estimate: int, reply: int, *, partial: bool) -> Sizing:
         """Afterwards, the request that was refused no longer counts as fitting."""
@@ -80,7 +83,7 @@ class Capacities:
             return sizing
         if overflow.prompt_tokens and estimate >= MIN_SAMPLE_TOKENS:
             ratio = min(max(overflow.prompt_tokens / estimate, _MIN_RATIO), _MAX_RATIO)
-            sizing = self._with_ratio(sizing, ratio, for_model=not partial)
+            sizing = self._with_ratio(sizing, ratio, partial=partial, for_model=True)
         source = sizing.window.source if sizing.window else "unknown"
         refused = estimate * sizing.ratio + reply
         if overflow.window and source != "config":
@@ -101,7 +104,7 @@ class Capacities:
             shortfall = sizing.window.tokens / overflow.window if overflow.window else 1
             least = (sizing.window.tokens - reply) / max(estimate, 1)
             ratio = max(sizing.ratio * max(shortfall, 1.1), min(least, 1.5 * sizing.ratio))
-            sizing = self._with_ratio(sizing, min(ratio, _MAX_RATIO), for_model=False)
+            sizing = self._with_ratio(sizing, min(ratio, _MAX_RATIO), partial=partial, for_model=False)
         return sizing
 
     async def _reread(self, key: ModelKey, held: Facts, *, is_first: bool) -> Facts:
@@ -117,10 +120,12 @@ class Capacities:
         """Keeps what another replica has learned since we last read."""
         write_facts(self._database, key, replace(read_facts(self._database, key) or facts, **changes))
 
-    def _with_ratio(self, sizing: Sizing, ratio: float, *, for_model: bool) -> Sizing:
-        self._ratios[sizing.key, sizing.conversation] = ratio
+    def _with_ratio(self, sizing: Sizing, ratio: float, *, partial: bool, for_model: bool) -> Sizing:
+        # More than that is a file that we cannot count, and which the next request may not hold.
+        if not partial or ratio <= _MAX_PARTIAL_RATIO:
+            self._ratios[sizing.key, sizing.conversation] = ratio
         sizing = replace(sizing, ratio=ratio, is_measured=True)
-        if for_model and abs(ratio / (sizing.facts.ratio or 1.0) - 1) > 0.03:
+        if for_model and not partial and abs(ratio / (sizing.facts.ratio or 1.0) - 1) > 0.03:
             return self._with_facts(sizing, ratio=ratio)
         return sizing
 

@@ -160,10 +160,14 @@ def _may_fit(request: Request, capacity: Capacity) -> bool:
 
 
 def _refusal(request: Request, capacity: Capacity, budget: Budget, verdict: CannotFit) -> ProxyError:
+    # We cannot count a file, so whatever the provider counted beyond our figure is the file's.
+    has_files = any(item.attachments for item in request.conversation.items)
+    ratio = min(capacity.ratio, 1) if has_files else capacity.ratio
+    newest = verdict.unfoldable * ratio + request.tokens * (capacity.ratio - ratio)
     parts = (
-        ("the system prompt", request.system_tokens * capacity.ratio, "Shorten the system prompt"),
-        ("tool declarations", request.tools.total * capacity.ratio, "Turn off some tools"),
-        ("the newest turn and its attachments", verdict.unfoldable * capacity.ratio, "Send fewer attachments"),
+        ("the system prompt", request.system_tokens * ratio, "Shorten the system prompt"),
+        ("tool declarations", request.tools.total * ratio, "Turn off some tools"),
+        ("the newest turn and its attachments", newest, "Send fewer attachments"),
         ("room for the reply", budget.reply, "Lower the reply limit (max tokens)"),
     )
     sizes = ", ".join(f"{name} {round(tokens):,}" for name, tokens, _ in parts if tokens)

@@ -12,7 +12,7 @@ from proxy.conversation.layout import Block, Excerpt, Span, Summary
 from proxy.planner.archive import Mask, Scores
 from proxy.planner.clip import pick_within
 from proxy.planner.ledger import write_ledger
-from proxy.planner.pins import others_pins, user_pins, whole
+from proxy.planner.pins import instructions, others_pins, user_pins, whole
 from proxy.planner.quoting import DIGEST_TAG, defuse, quotes, wrap
 from proxy.planner.search import Search
 from proxy.planner.selection import Count, Selection
@@ -69,14 +69,12 @@ class DigestBuilder:
         if request is not None and request < self._cut and not self.selection.add(whole(self._archive, request), room):
             pick_within(self.selection, self._search, request, _REQUEST_SHARE * room)
         room = min(self.selection.tokens + share, room)
+        given = instructions(self._conversation, self._cut)
+        # An instruction too long for the share keeps its ends and its rules.
+        for position in [at for at in given if not self.selection.add(whole(self._archive, at), room)]:
+            pick_within(self.selection, self._search, position, _REQUEST_SHARE * (room - self.selection.tokens))
         for span in user_pins(self._conversation, self._archive, self._cut):
-            # An instruction too long for the share keeps its ends and its rules.
-            if (
-                not self.selection.add(span, room)
-                and not self.selection
-                and span == whole(self._archive, span.position)
-            ):
-                pick_within(self.selection, self._search, span.position, _REQUEST_SHARE * room)
+            self.selection.add(span, room)
         self._pin_room = room - self.selection.tokens
 
     def add_ledger(self, room: float) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from proxy.conversation.history import Conversation
-from proxy.conversation.items import Kind
+from proxy.conversation.items import Keep, Kind
 from proxy.conversation.layout import JOINT_TOKENS, Excerpt, Fold, Layout
 from proxy.planner.clip import MIN_CLIP_TOKENS, clip
 from proxy.planner.digest import MIN_DIGEST_TOKENS, DigestBuilder
@@ -55,7 +55,7 @@ def make_fold(turn: Turn) -> Layout | CannotFit:
     cut = extended_cut(conversation, protected, _TAIL_SHARE * (spare - recall.tokens(prompt.present(search.archive))))
     prompt = replace(prompt, cut=cut, carried=tuple(at for at in carried if at < cut))
     clips = tuple(clip(search, at, turn.count, tokens) for at, tokens in opening.allowances.items())
-    whole = conversation.tokens(cut) + _tokens_of(conversation, prompt.carried) - _saved_by(conversation, clips)
+    whole = _tail_tokens(conversation, cut, prompt.carried, clips)
 
     digest = DigestBuilder(conversation, search, cut, prompt.carried, turn.count, settings)
     digest.pin(budget.limit - whole, settings.pin_share * budget.limit)
@@ -99,13 +99,14 @@ def _opening(turn: Turn) -> _Opening | CannotFit:
 
     history = min(conversation.tokens(0, start), _HISTORY_SHARE * budget.target) + least
     room = budget.target - history if is_request else min(budget.limit - claim, _CLIPPED_STEP_SHARE * budget.target)
-    sizes = {at: conversation.items[at].text_tokens for at in unit if conversation.items[at].editable}
+    open_items, last = enumerate(conversation.items[start:], start), len(conversation) - 1
+    sizes = {at: item.text_tokens for at, item in open_items if item.editable or (item.is_prose and at == last)}
     rigid = tokens - sum(sizes.values())
     smallest = rigid + sum(min(size, MIN_CLIP_TOKENS) for size in sizes.values())
     if smallest <= budget.limit - (least if is_request else min(claim, least + budget.limit / 2)):
         allowances = _shared_out(sizes, int(max(room, smallest)) - rigid)
         return _Opening(start, tokens - sum(sizes[at] - allowances[at] for at in allowances), allowances)
-    if is_request or any(conversation.items[at].keep for at in unit):
+    if is_request or any(conversation.items[at].keep is Keep.ALWAYS for at in unit):
         return CannotFit(smallest + least)
     # A step whose calls alone are too big cannot be clipped, since they may be signed. It folds like any other.
     return _Opening(unit.stop, conversation.tokens(unit.stop), {})
@@ -126,8 +127,9 @@ def _tokens_of(conversation: Conversation, positions: tuple[int, ...]) -> int:
     return sum(conversation.items[at].tokens for at in positions)
 
 
-def _saved_by(conversation: Conversation, clips: tuple[Excerpt, ...]) -> int:
-    return sum(conversation.items[clip.position].text_tokens - clip.tokens for clip in clips)
+def _tail_tokens(conversation: Conversation, cut: int, carried: tuple[int, ...], clips: tuple[Excerpt, ...]) -> int:
+    saved = sum(conversation.items[clip.position].text_tokens - clip.tokens for clip in clips)
+    return conversation.tokens(cut) + _tokens_of(conversation, carried) - saved
 
 
 def size_of(conversation: Conversation, layout: Layout) -> int:
@@ -135,5 +137,5 @@ def size_of(conversation: Conversation, layout: Layout) -> int:
     inserts = sum(insert.tokens + JOINT_TOKENS for insert in layout.inserts)
     if not (fold := layout.fold):
         return conversation.tokens() + inserts
-    whole = conversation.tokens(fold.cut) + _tokens_of(conversation, fold.carried) - _saved_by(conversation, fold.clips)
+    whole = _tail_tokens(conversation, fold.cut, fold.carried, fold.clips)
     return whole + inserts + (fold.digest.tokens + JOINT_TOKENS if fold.digest.text else 0)

@@ -23,22 +23,28 @@ def whole(archive: Archive, position: int) -> Span:
     return Span(position, 0, len(archive.items[position].text))
 
 
+def instructions(conversation: Conversation, cut: int) -> list[int]:
+    """The task, and the project's latest instructions."""
+    generated = (at for at in range(cut) if conversation.items[at].generated)
+    project = [at for at in generated if conversation.items[at].text.lstrip().startswith(_PROJECT_INSTRUCTIONS)]
+    return [*_briefs(conversation, cut)[:1], *project[-1:]]
+
+
 def user_pins(conversation: Conversation, archive: Archive, cut: int) -> Iterator[Span]:
-    """The task and project instructions, then rules, then steering, then the user's dates and codes."""
+    """Rules, then steering, then the user's dates and codes."""
     briefs = _briefs(conversation, cut)
     said = _ranked(archive, [s for s in archive.statements.all if s.by_user and s.span.position < cut])
-    instructions = [at for at in range(cut) if conversation.items[at].generated]
-    project = [at for at in instructions if conversation.items[at].text.lstrip().startswith(_PROJECT_INSTRUCTIONS)]
-    yield from (whole(archive, at) for at in (*briefs[:1], *project[-1:]))
     for statement in said:
         if Cue.RULE in statement.cues:
-            is_short = archive.items[statement.span.position].text_tokens <= _WHOLE_MESSAGE_TOKENS
-            yield whole(archive, statement.span.position) if is_short else statement.span
+            if archive.items[statement.span.position].text_tokens <= _WHOLE_MESSAGE_TOKENS:
+                yield whole(archive, statement.span.position)
+            yield statement.span
     yield from (whole(archive, at) for at in _distinct(conversation, briefs[1:]))
     yield from (statement.span for statement in said if statement.cues & (Cue.DATE | Cue.CODE))
     # "What did I say first?" shares no word with its answer.
     yield from (archive.span(passage) for passage in np.flatnonzero(archive.by_user)[:1].tolist())
-    yield from (whole(archive, at) for at in _distinct(conversation, instructions))
+    generated = [at for at in range(cut) if conversation.items[at].generated]
+    yield from (whole(archive, at) for at in _distinct(conversation, generated))
 
 
 def others_pins(archive: Archive, cut: int) -> Iterator[Span]:

@@ -7,7 +7,7 @@ from proxy.conversation.items import Keep, Kind
 
 # "Make that shorter" needs the last answer whole, so it gets more room than other recent turns.
 _LAST_EXCHANGE_SHARE = 0.6
-_UNKNOWN_ITEMS_SHARE = 0.1
+_CARRIED_SHARES = {Keep.IF_ROOM: 0.1, Keep.FOUND_TOOLS: 0.4}
 
 
 def protected_cut(conversation: Conversation, opening: int, room: int, free: float, share: float, wanted: int) -> int:
@@ -37,14 +37,14 @@ def extended_cut(conversation: Conversation, cut: int, tokens: float) -> int:
 
 
 def carried_positions(conversation: Conversation, cut: int, room: int) -> tuple[int, ...]:
-    """Units before the cut that must stay, and the newest ones of unknown types that fit their share."""
+    """Units before the cut that must stay, and the newest of those that are kept within a share."""
     carried: set[int] = set()
-    spare = _UNKNOWN_ITEMS_SHARE * room
+    spare = {keep: share * room for keep, share in _CARRIED_SHARES.items()}
     for position in reversed([at for at in range(cut) if conversation.items[at].keep]):
         unit = conversation.unit_at(position)
-        if conversation.items[position].keep is Keep.IF_ROOM and position not in carried:
-            spare -= conversation.tokens(unit.start, unit.stop)
-            if spare < 0:
+        if (keep := conversation.items[position].keep) in spare and position not in carried:
+            if (size := conversation.tokens(unit.start, unit.stop)) > spare[keep]:
                 continue
+            spare[keep] -= size
         carried.update(unit)
     return tuple(sorted(carried))

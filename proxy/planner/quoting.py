@@ -5,20 +5,21 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from proxy.conversation.items import Item, transcript
-from proxy.conversation.layout import Span
+from proxy.conversation.layout import OWN_TAG, Span
 
 DIGEST_TAG, RECALL_TAG = "folded_history", "recalled_history"
 LABEL_TOKENS = 5
 
-_OWN_TAG = re.compile(r"<(?=[\s/]{0,9}(?:folded|recalled)_)", re.I)
+_SPEAKER = r"\s{0,9}(?:user|assistant|tool|client|other)\s{0,9}\]"
+# Without a number it is a label only before words. Code has `perms[user]`, and a config file has `[client]`.
 _OWN_LABEL = re.compile(
-    r"\[(?=\s{0,9}(?:[\d-]{0,19}\s{0,9}(?:user|assistant|tool|client|other)\s{0,9}\]|messages \d))", re.I
+    rf"\[(?:(?=\s{{0,9}}(?:[\d-]{{1,19}}{_SPEAKER}|messages \d))|(?<!\S\[)(?={_SPEAKER}[ :]{{0,9}}\w))", re.I
 )
 
 
 def defuse(text: str) -> str:
     """Quoted text can neither close our wrapper nor open a line as another speaker."""
-    return _OWN_LABEL.sub("&#91;", _OWN_TAG.sub("&lt;", text))
+    return _OWN_LABEL.sub("&#91;", OWN_TAG.sub("&lt;", text))
 
 
 def one_line(text: str, length: int) -> str:

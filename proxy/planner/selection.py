@@ -1,7 +1,8 @@
 """The pieces of text chosen for one digest, insert or clip, and what they are estimated to cost."""
 
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 
 import numpy as np
 
@@ -15,6 +16,7 @@ Count = Callable[[str], int]
 # Filling stops after so many candidates in a row did not fit.
 _PATIENCE = 12
 _BARS = 1.1
+_END = attrgetter("position", "end")
 
 
 def _contains(outer: Span, inner: Span) -> bool:
@@ -28,17 +30,17 @@ class Selection:
         self.archive, self.tokens = archive, 0.0
         self._in_prompt, self._gap_tokens = in_prompt, gap_tokens
         self._purchases: list[tuple[list[Span], float]] = []
-        self._held: dict[int, list[Span]] = defaultdict(list)
+        self._held: list[Span] = []  # in order, and none touches another
 
     def __bool__(self) -> bool:
         return bool(self._purchases)
 
     @property
     def spans(self) -> list[Span]:
-        return merged(span for spans, _ in self._purchases for span in spans)
+        return merged(self._held)
 
     def holds(self, span: Span) -> bool:
-        return any(_contains(held, span) for held in self._held.get(span.position, ()))
+        return any(_contains(held, span) for held in self._held[self._touching(span)])
 
     def add(self, span: Span, limit: float) -> bool:
         """Takes the span unless the selection would then cost more than `limit`."""
@@ -54,7 +56,7 @@ class Selection:
             bundle.append(piece)
             wanted += self.archive.statements.corrections_of(piece, self.archive.text(piece))
         for piece in bundle:
-            self._held[piece.position].append(piece)
+            self._hold(piece)
         if bundle:
             self._purchases.append((bundle, cost))
             self.tokens += cost
@@ -77,18 +79,29 @@ class Selection:
         while (tokens := count(text := write(spans := self.spans))) > limit and self._purchases:
             goal = self.tokens - (tokens - limit) * min(self.tokens / tokens, 1)
             while self._purchases and self.tokens >= goal:
-                bundle, cost = self._purchases.pop()
-                self.tokens -= cost
-                for piece in bundle:
-                    self._held[piece.position].remove(piece)
+                self.tokens -= self._purchases.pop()[1]
+            self._held = []
+            for piece in (piece for bundle, _ in self._purchases for piece in bundle):
+                self._hold(piece)
         quoted = sum((span.end - span.start) * self.archive.rates[span.position] for span in spans)
         return Excerpt(position, text, tokens, tuple(spans), round(quoted))
 
+    def _touching(self, span: Span) -> slice:
+        first = bisect_left(self._held, (span.position, span.start), key=_END)
+        return slice(first, bisect_left(self._held, (span.position, span.end + 1), first))
+
+    def _hold(self, span: Span) -> None:
+        if touching := self._held[where := self._touching(span)]:
+            span = Span(span.position, min(span.start, touching[0].start), max(span.end, touching[-1].end))
+        self._held[where] = [span]
+
     def _cost(self, span: Span) -> float:
-        held = self._held.get(span.position, ())
-        overlap = sum(max(min(span.end, other.end) - max(span.start, other.start), 0) for other in held)
+        touching = self._held[where := self._touching(span)]
+        overlap = sum(min(span.end, other.end) - max(span.start, other.start) for other in touching)
         rate = self.archive.rates[span.position]
         rate *= _BARS if self.archive.items[span.position].kind is Kind.RESULT else 1
-        touches = any(other.start <= span.end and span.start <= other.end for other in held)
-        framing = 0 if touches else self._gap_tokens if held else LABEL_TOKENS
+        has_label = any(
+            other.position == span.position for other in self._held[max(where.start - 1, 0) : where.stop + 1]
+        )
+        framing = 0 if touching else self._gap_tokens if has_label else LABEL_TOKENS
         return max(span.end - span.start - overlap, 0) * rate + framing

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from proxy.conversation.history import is_typed
 from proxy.conversation.items import Item, Kind, per_item
 from proxy.conversation.layout import Span
@@ -64,17 +66,24 @@ class Statements:
             for start, end, cues, found, topic in _marked(items[at], stamp_ends.get(at, 0))
         ]
         corrections = [*self._restated(), *self._corrected()]
-        self._by_position: dict[int, list[Correction]] = defaultdict(list)
+        corrections.sort()
+        by_position: dict[int, list[Correction]] = defaultdict(list)
         self.stale: dict[str, Span] = {}
-        for correction in sorted(corrections):
-            self._by_position[correction.of.position].append(correction)
-        for correction in sorted(corrections)[-_MAX_CORRECTIONS:]:
+        for correction in corrections:
+            by_position[correction.of.position].append(correction)
+        # As arrays, since each row of a pasted table may seem to correct another.
+        self._fixes = {
+            at: ([c.span for c in group], np.array([c.of[1:] for c in group]).T) for at, group in by_position.items()
+        }
+        for correction in corrections[-_MAX_CORRECTIONS:]:
             self.stale |= dict.fromkeys(correction.stale, correction.span)
 
     def corrections_of(self, span: Span, text: str) -> list[Span]:
         """What must come with this text. An echo of an old value, by anyone, needs the correction too."""
-        nearby = self._by_position.get(span.position, ())
-        direct = [c.span for c in nearby if c.of.start < span.end and span.start < c.of.end]
+        direct = []
+        if span.position in self._fixes:
+            fixes, (starts, ends) = self._fixes[span.position]
+            direct = [fixes[index] for index in np.flatnonzero((starts < span.end) & (span.start < ends)).tolist()]
         return direct + [fix for value, fix in self.stale.items() if value in text and fix > span]
 
     def _restated(self) -> Iterator[Correction]:

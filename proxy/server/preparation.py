@@ -18,6 +18,7 @@ from proxy.upstream.overflow import is_stale_thinking, read_overflow
 from proxy.wire.body import serialise
 from proxy.wire.chat import CHAT
 from proxy.wire.rewrite import rewrite
+from proxy.wire.tools import has_hosted_tools
 
 # A smaller request fits any window, so it waits neither for a model to load nor for a stream's first output.
 _SMALL_TOKENS = 400
@@ -65,7 +66,15 @@ class Preparation:
         report, truncates = self._exchange.report, self._exchange.provider.discovery.truncates
         if (usage := report.reply.usage) and not self._incoming.has_unseen_history:
             size, learn = report.breakdown, self._services.capacities.after_usage
-            learn(self._sizing, size.total, usage.input_tokens, partial=size.partial, may_truncate=truncates)
+            hosts = has_hosted_tools(self._exchange.request.body)
+            learn(
+                self._sizing,
+                size.total,
+                usage.input_tokens,
+                partial=size.partial,
+                may_truncate=truncates,
+                may_add=hosts,
+            )
 
     async def _size_up(self) -> None:
         exchange, capacities = self._exchange, self._services.capacities

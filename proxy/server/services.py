@@ -3,17 +3,18 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
 from proxy.access.identity import Identities
 from proxy.exchange.lull import Lull
 from proxy.folding.capacities import Capacities
 from proxy.folding.folder import Folder
+from proxy.folding.passages import PassageVectors
 from proxy.images.service import Images
 from proxy.memory.service import Memory
 from proxy.models.calls import ModelCalls
 from proxy.providers.registry import Providers
-from proxy.server.passages import PassageVectors
 from proxy.settings.schema import Settings
 from proxy.store.chains import Chains
 from proxy.store.database import Database
@@ -26,6 +27,9 @@ from proxy.usage.service import Usage
 from proxy.vectors.service import Vectors
 from proxy.wire.request import Reader
 from proxy.wire.resumed import Histories
+
+# With the default of six on a small machine, a few long folds would hold up every other large request.
+_THREADS = 32
 
 
 class Services:
@@ -68,6 +72,7 @@ class Services:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
         self.vectors.start()
         tidying = asyncio.create_task(self.retention.run())
         try:

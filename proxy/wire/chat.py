@@ -28,6 +28,8 @@ def read_message(message: Json, meter: Meter) -> Item:
     answers = string(message.get("tool_call_id") or message.get("name")) if kind is Kind.RESULT else None
     item = build_item(kind, content, meter, calls=_calls(message, meter), answers=answers)
     item.opaque |= any(message.get(name) for name in (*_BOUND_THINKING, "audio"))
+    is_bare = kind is Kind.MODEL and not (item.calls or item.opaque)
+    item.is_prose = is_bare and isinstance(message.get("content"), str)
     item.keep = Keep.IF_ROOM if kind is Kind.OTHER else Keep.NO
     return item
 

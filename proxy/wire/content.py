@@ -18,7 +18,7 @@ THINKING_PARTS = ("thinking", "redacted_thinking")
 _TEXT_FIELDS = ("text", "refusal")
 _STREAM_FIELDS = ("stdout", "stderr")
 _SKILL_TAG = re.compile(r"<(available_skills|skills_instructions|skill_content|skill)[ >]")
-# What Codex and Open WebUI send in the user's role.
+# What Codex sends in the user's role.
 _GENERATED = re.compile(r"\s*(?:# AGENTS\.md instructions|<(?:environment_context|user_instructions|skill)>)")
 
 

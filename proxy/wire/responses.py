@@ -29,6 +29,10 @@ def _read_item(entry: Json, meter: Meter) -> Item:
         return read_message(entry, meter)
     if kind == "reasoning":
         item = _reasoning(entry, meter)
+    elif kind == "item_reference":
+        # It stands for something that the model wrote, which may be reasoning or a call.
+        item = build_item(Kind.MODEL, Content(identity=[entry.get("id")]), meter)
+        item.reasoning = True
     elif kind.endswith("_output") or kind == "mcp_approval_response":
         item = _result(entry, kind, meter)
     elif kind.endswith("_call") or "call_id" in entry or kind == "mcp_approval_request":
@@ -41,6 +45,8 @@ def _read_item(entry: Json, meter: Meter) -> Item:
     if entry.get("tools"):
         declared = measure_tools(entry["tools"], meter, all_mcp=kind == "mcp_list_tools")
         item.tool_tokens, item.mcp_tokens, item.keep = declared.plain, declared.mcp, Keep.ALWAYS
+        if item.kind is Kind.RESULT:
+            item.keep = Keep.FOUND_TOOLS
         item.tokens += declared.total
     return item
 
@@ -63,10 +69,15 @@ def _call(entry: Json, kind: str, meter: Meter) -> Item:
     arguments = {"input": arguments} if isinstance(arguments, list) else arguments
     call = read_call(string(entry.get("call_id") or entry.get("id")), name, arguments, meter)
     # A tool that the provider ran carries its own output.
-    output = _output(entry.get("output") or entry.get("results"), meter)
+    output = _output(entry.get("output") or entry.get("results") or _logs(entry), meter)
     item = build_item(Kind.MODEL, output, meter, calls=[call])
     item.hosted = bool(output.text)
     return item
+
+
+def _logs(entry: Json) -> str:
+    outputs = entry["outputs"] if isinstance(entry.get("outputs"), list) else ()
+    return "\n".join(string(output.get("logs")) for output in outputs if isinstance(output, dict))
 
 
 def _result(entry: Json, kind: str, meter: Meter) -> Item:

@@ -1,7 +1,10 @@
 """Writes the body that a layout describes. Whatever the layout does not mention stays as the client sent it."""
 
-from proxy.conversation.items import Kind
-from proxy.conversation.layout import Addition, Excerpt, Fold, Layout
+from collections.abc import Sequence
+
+from proxy.conversation.history import Conversation
+from proxy.conversation.items import Item, Kind, per_item
+from proxy.conversation.layout import OWN_TAG, Addition, Excerpt, Fold, Layout
 from proxy.wire.body import Json
 from proxy.wire.content import CACHE_MARKERS, with_prefix, with_suffix, with_text
 from proxy.wire.request import Request
@@ -12,18 +15,16 @@ _MAX_MARKERS = 4
 def rewrite(request: Request, layout: Layout, marker: Json | None = None) -> Json:
     """`marker` is the upstream's cache marker, to put after the digest."""
     api, conversation, fold = request.api, request.conversation, layout.fold
-    cut = fold.cut if fold else 0
-    positions = [*(fold.carried if fold else ()), *range(cut, len(conversation))]
-    sources = conversation.sources
+    positions, sources = layout.positions(len(conversation)), conversation.sources
     entries = {index: request.entries[index] for index in (*conversation.system, *(sources[at] for at in positions))}
 
-    for clip in fold.clips if fold else ():
-        entry = entries[sources[clip.position]]
+    for at, text in _new_texts(conversation, fold, positions).items() if fold else ():
+        entry = entries[sources[at]]
         field = api.content_field(entry)
         # What stands in for an image is text in the entry, but no part of the item's text.
-        stand_ins = (image.stand_in for image in conversation.items[clip.position].images if image.stand_in)
-        text = "\n\n".join((clip.text, *stand_ins))
-        entries[sources[clip.position]] = entry | {field: with_text(entry.get(field), text, api.text_part)}
+        stand_ins = (image.stand_in for image in conversation.items[at].images if image.stand_in)
+        text = "\n\n".join((text, *stand_ins))
+        entries[sources[at]] = entry | {field: with_text(entry.get(field), text, api.text_part)}
     attached: list[Excerpt | Addition] = [*layout.inserts, *layout.additions]
     for insert in attached:
         entry = entries[sources[insert.position]]
@@ -46,6 +47,20 @@ def rewrite(request: Request, layout: Layout, marker: Json | None = None) -> Jso
     if fold and fold.digest.text:
         _place_digest(request, fold, ordered, marker if marker and _has_room_for_marker(request) else None)
     return request.body | {api.history_field: [ordered[index] for index in sorted(ordered)]}
+
+
+def _new_texts(conversation: Conversation, fold: Fold, positions: Sequence[int]) -> dict[int, str]:
+    texts = {clip.position: clip.text for clip in fold.clips}
+    # An insert follows a tool's output, so that output must not be able to write one itself.
+    for at in positions:
+        if _has_own_tag(item := conversation.items[at]):
+            texts[at] = OWN_TAG.sub("(", texts.get(at, item.text))
+    return texts
+
+
+@per_item
+def _has_own_tag(item: Item) -> bool:
+    return item.kind is Kind.RESULT and item.editable and bool(OWN_TAG.search(item.text))
 
 
 def _place_digest(request: Request, fold: Fold, entries: dict[float, Json], marker: Json | None) -> None:

@@ -4,10 +4,12 @@ import json
 from typing import Any, NamedTuple
 
 from proxy.text.chunks import sentences
+from proxy.wire.body import Json
 from proxy.wire.content import Meter, string
 
 # Characters left to a tool's description and to a parameter's, tried in turn.
 _LENGTHS = ((240, 120), (160, 60), (120, 0), (60, 0), (30, 0), (0, 0))
+_RUN_BY_CLIENT = (None, "function", "custom", "namespace", "local_shell", "apply_patch")
 _LITERAL_KEYS = ("enum", "const", "default", "examples")
 
 
@@ -37,6 +39,13 @@ def _is_mcp(tool: object, meter: Meter) -> bool:
         return False
     inner = tool.get("function") or tool.get("custom") or tool
     return tool.get("type") == "mcp" or (isinstance(inner, dict) and meter.is_mcp(string(inner.get("name"))))
+
+
+def has_hosted_tools(body: Json) -> bool:
+    """Whether the provider may run a tool itself, such as a web search."""
+    tools = body["tools"] if isinstance(body.get("tools"), list) else ()
+    kinds = (tool.get("type") for tool in tools if isinstance(tool, dict))
+    return "web_search_options" in body or any(kind not in _RUN_BY_CLIENT for kind in kinds)
 
 
 def shorten_tools(tools: Any, limit: int, meter: Meter) -> Any:

@@ -126,3 +126,32 @@ def test_a_new_tools_output_may_have_any_shape_and_is_counted(provider, proxy, o
     reply = proxy.responses([user("Roll."), hosted, *pair])
     assert (reply.status_code, provider.last.raw) == (200, reply.request.content)
     assert int(reply.headers["X-Context-Tokens-Tools"]) > len(str(output)) / 4
+
+
+def test_references_fold_with_their_step(provider, proxy):
+    provider.script = provider.reply  # it would miss the calls that the references stand for
+    history = [user("Go.")]
+    for n, size in enumerate([500, 20, 20, 500, 20, 500, 20, 20, 1100]):
+        history += [{"type": "item_reference", "id": f"{kind}_{n}"} for kind in ("rs", "fc", "fc2")]
+        history += [{"type": "function_call_output", "call_id": f"{n}{x}", "output": prose(size, n)} for x in "ab"]
+    assert proxy.responses(history).headers["X-Context-Action"] == "compacted"
+    digest, *rest = provider.last.items
+    assert digest["role"] == "user" and rest[0]["id"].startswith("rs_") and rest[:-2] == history[-len(rest) : -2]
+
+
+def test_repeated_tool_searches_keep_the_newest_and_never_block_the_chat(provider, proxy):
+    def search(n):
+        found = [{"type": "function", "name": f"find_{n}", "description": prose(400, n)}]
+        asked = {"type": "tool_search_call", "call_id": f"s{n}", "arguments": {"query": "x"}}
+        return [asked, {"type": "tool_search_output", "call_id": f"s{n}", "tools": found}]
+
+    provider.script = provider.reply
+    searches = [item for n in range(20) for item in search(n)]
+    assert proxy.responses([user("Go."), *searches, *work(0, 20)]).status_code == 200
+    assert searches[-1] in provider.last.items and searches[1] not in provider.last.items
+
+
+def test_the_logs_of_a_code_interpreter_are_counted(proxy):
+    run = {"type": "code_interpreter_call", "id": "ci", "code": "x", "outputs": [{"type": "logs", "logs": prose(900)}]}
+    reply = proxy.responses([user("Go."), run, user("And?")])
+    assert int(reply.headers["X-Context-Tokens-Tools"]) > 900

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from aiohttp import web
-from support.histories import chatter, user
+from support.histories import chatter, prose, system, user
 from support.provider import Provider, error, event, stream
 from support.proxy import Proxy, wait_for
 
@@ -204,3 +204,27 @@ def test_text_that_the_provider_adds_is_not_taken_for_its_tokenizer(proxy, provi
     assert proxy.chat(chatter(prompt)).status_code == 200
     provider.ratio = 1
     assert proxy.chat(chatter(16_000, "another")).headers["X-Context-Action"] == "passthrough"
+
+
+def test_a_file_that_overflows_is_named_and_blocks_nothing_once_it_is_removed(proxy, provider):
+    async def script(request, seen):
+        if b"file_data" in seen.raw:
+            return error(
+                400,
+                "This model's maximum context length is 4096 tokens. However, your messages resulted in 9000 tokens.",
+            )
+        return None
+
+    provider.script, opening = script, [system(prose(900)), *chatter(100)]
+    refused = proxy.chat(
+        [*opening, user([{"type": "file", "file": {"file_data": "data:application/pdf;base64,AAAA"}}])]
+    )
+    assert "Send fewer attachments" in refused.json()["error"]["message"]
+    assert proxy.chat([*opening, user("Never mind.")]).headers["X-Context-Action"] == "passthrough"
+
+
+def test_the_results_of_a_hosted_search_are_not_taken_for_the_tokenizer(proxy, provider):
+    provider.ratio = 2.4
+    proxy.responses([user(prose(600))], tools=[{"type": "web_search"}])
+    provider.ratio = 1.0
+    assert proxy.responses([user(prose(2000))]).headers["X-Context-Action"] == "passthrough"
