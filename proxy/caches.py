@@ -7,5 +7,5 @@ Key = TypeVar("Key")
 
 
 def drop(cache: MutableMapping[Key, Any], matches: Callable[[Key], bool]) -> None:
-    for key in list(filter(matches, cache)):
+    for key in filter(matches, list(cache)):
         cache.pop(key, None)

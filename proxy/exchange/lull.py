@@ -6,10 +6,11 @@ import time
 # A tool loop's next step follows its reply at once. The lull comes when that step is with the model.
 _QUIET_SECONDS = 0.05
 _LONGEST_WAIT_SECONDS = 2.0
+_POLL_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.25
 
 
 class Lull:
-    """Lives on the event loop. It is entered while a request is prepared."""
+    """It is entered, on the event loop, while a request is prepared."""
 
     def __init__(self) -> None:
         self._preparing, self._last_busy = 0, 0.0
@@ -19,6 +20,12 @@ class Lull:
 
     def __exit__(self, *_: object) -> None:
         self._preparing, self._last_busy = self._preparing - 1, time.monotonic()
+
+    def give_way(self) -> None:
+        """For a thread that works off a queue, and so cannot wait for a quiet spell before each batch."""
+        deadline = time.monotonic() + _LONGEST_PAUSE_SECONDS
+        while self._preparing and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
 
     async def wait(self) -> None:
         """A proxy that is never quiet still gets its background work done."""

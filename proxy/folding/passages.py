@@ -6,10 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from proxy.caches import drop
 from proxy.conversation.items import Kind
 from proxy.exchange.exchange import Exchange
+from proxy.exchange.lull import Lull
 from proxy.planner.archive import Archive, passage_texts
 from proxy.planner.meaning import Embedded, Models
+from proxy.store.scope import Scope
 from proxy.vectors.service import Vector, Vectors
 
 # Embedding starts once a conversation has filled this share of the window.
@@ -23,8 +26,10 @@ _ASKED = "vectors asked for"
 
 
 class PassageVectors:
-    def __init__(self, vectors: Vectors, passage_tokens: int) -> None:
-        self._vectors, self._passage_tokens = vectors, passage_tokens
+    def __init__(self, vectors: Vectors, lull: Lull, passage_tokens: int) -> None:
+        self._vectors, self._lull, self._passage_tokens = vectors, lull, passage_tokens
+        self._due: dict[Scope, Exchange] = {}
+        self._asking: asyncio.Task[None] | None = None
 
     def models(self, exchange: Exchange) -> Models:
         return _Ready(self._vectors, exchange.scope.owner)
@@ -32,7 +37,19 @@ class PassageVectors:
     def after(self, exchange: Exchange) -> None:
         is_long = exchange.capacity and exchange.request.tokens > _AHEAD * exchange.capacity.window
         if is_long and self._vectors.model and not exchange.client.is_task:
-            asyncio.get_running_loop().run_in_executor(None, self._ask, exchange)
+            self._due[exchange.scope] = exchange
+            if not self._asking or self._asking.done():
+                self._asking = asyncio.create_task(self._ask_when_quiet())
+
+    def forget(self, owner: str) -> None:
+        drop(self._due, lambda scope: scope.owner == owner)
+
+    async def _ask_when_quiet(self) -> None:
+        while self._due:
+            await self._lull.wait()
+            for scope in list(self._due):
+                if exchange := self._due.pop(scope, None):
+                    await asyncio.to_thread(self._ask, exchange)
 
     def _ask(self, exchange: Exchange) -> None:
         """People's words go first. Tool output is searched by its exact names only."""

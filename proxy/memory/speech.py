@@ -22,12 +22,6 @@ _LETTER_START = re.compile(r"^(?:(?:From|Subject|User|Customer|Assistant):|Dear 
 _LEAD_IN_END = re.compile(r":(?![\d/])|：|\n")
 _CLAUSE_END = re.compile(r"[,;] |[，；、—]| [-–] ")
 _PARAGRAPH_END = re.compile(r"\n\s*\n")
-# "Forget that I'm vegan for a moment" sets a fact aside, and a deletion cannot be undone.
-_FOR_A_WHILE = re.compile(
-    r"\bfor (?:now|once|today|tonight|(?:a|the) (?:moment|minute|second|sec|while|bit|time being)"
-    r"|this (?:answer|reply|question|chat|conversation|one))\b|\b(?:this once|temporarily)\b",
-    re.I,
-)
 # More blocks than this make a document.
 _MAX_BLOCKS = 50
 # So few words name a topic, and state nothing.
@@ -80,7 +74,8 @@ def speech_in(words: str, *, is_answer: bool = False) -> Speech:
             if signs.has("hypothetical", sentence):
                 follows = False
             elif wish := _wish_in(sentence):
-                wishes += [] if _FOR_A_WHILE.search(sentence) else [wish]
+                # "Forget that I'm vegan for a moment" sets a fact aside, and a deletion cannot be undone.
+                wishes += [] if signs.has("for_a_while", sentence) else [wish]
             else:
                 found = [part for part in _asserted(sentence) if follows or _may_be_about_user(part)]
                 statements += found

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from proxy.models.job import Job
 from proxy.wire.api import Api
-from proxy.wire.body import Json
+from proxy.wire.body import Json, objects
 from proxy.wire.chat import CHAT
 from proxy.wire.content import string
 
@@ -70,12 +70,12 @@ def body_for(job: Job, api: Api, habits: Habits) -> Json:
 
 def read_answer(answer: Json, api: Api) -> Said:
     if api is CHAT:
-        choice = next(iter(_objects(answer.get("choices"))), {})
-        messages = _objects([choice.get("message")])
+        choice = next(iter(objects(answer.get("choices"))), {})
+        messages = objects([choice.get("message")])
         is_cut_off = choice.get("finish_reason") in _CUT_OFF
         has_thought = any(message.get("reasoning") or message.get("reasoning_content") for message in messages)
     else:
-        output = _objects(answer.get("output"))
+        output = objects(answer.get("output"))
         messages = [item for item in output if item.get("type") == "message"]
         is_cut_off = answer.get("status") == "incomplete"
         has_thought = any(item.get("type") == "reasoning" for item in output)
@@ -100,9 +100,5 @@ def _reasoning_tokens(usage: object) -> tuple[int, int]:
 
 
 def _text_of(content: object) -> str:
-    parts = (part.get("text") for part in _objects(content) if part.get("type") in ("text", "output_text"))
+    parts = (part.get("text") for part in objects(content) if part.get("type") in ("text", "output_text"))
     return string(content) + "".join(map(string, parts))
-
-
-def _objects(value: object) -> list[Json]:
-    return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []

@@ -5,7 +5,6 @@ from functools import lru_cache
 from itertools import pairwise
 
 from proxy.access.credentials import query_key
-from proxy.access.identity import Caller
 from proxy.errors import ProxyError, bad_request
 from proxy.providers.keys import KeyHomes
 from proxy.settings.schema import Settings
@@ -27,7 +26,7 @@ class Provider:
         self.upstream = Upstream(own.url, connect_timeout=waits.connect, read_timeout=waits.read, account=account)
         self.discovery = Discovery(self.upstream)
 
-    def headers(self, received: Headers, caller: Caller | None = None) -> Headers:
+    def headers(self, received: Headers) -> Headers:
         """The client's headers as they go to this upstream, which adds its own key."""
         return self._homes.for_provider(request_headers(received), self.settings)
 

@@ -68,7 +68,7 @@ class Generation:
     def _open_exchange(self, incoming: Incoming) -> Exchange:
         connection, request, caller = self._connection, incoming.request, incoming.caller
         provider = self._services.providers.for_model(request.model)
-        headers = [h for h in provider.headers(connection.scope["headers"], caller) if h[0] != b"accept-encoding"]
+        headers = [h for h in provider.headers(connection.scope["headers"]) if h[0] != b"accept-encoding"]
         headers.append((b"accept-encoding", b"identity"))
         client = client_of(connection, request)
         return Exchange(request, caller, client, incoming.scope, provider, headers, connection.query, self.report)

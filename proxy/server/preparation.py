@@ -40,7 +40,8 @@ class Preparation:
         self.is_excluded = bool(self._rule.excluded)
         self._may_fold = not self.is_excluded and not incoming.has_unseen_history
         self.may_overflow = self._may_fold and exchange.request.tokens > _SMALL_TOKENS
-        self._strips_thinking = binds_thinking(exchange.request.model)
+        self._strips_thinking = binds_thinking(exchange.request.model)  # from before a fold
+        self._drops_thinking = False  # all of it
 
     async def first(self) -> Outgoing:
         await self._size_up()
@@ -55,7 +56,9 @@ class Preparation:
             size, reply = decision.breakdown, decision.request.reply_limit or 0
             learn = services.capacities.after_overflow
             self._sizing = learn(self._sizing, overflow, size.total, reply, partial=size.partial)
-        elif decision.layout.fold and not self._strips_thinking and is_stale_thinking(status, verdict):
+        elif not self._drops_thinking and is_stale_thinking(status, verdict):
+            # Memories change a prompt too, when they move or are deleted, and leave no fold to go by.
+            self._drops_thinking = self._strips_thinking or not decision.layout.fold
             self._strips_thinking = True
         elif not services.images.learn_from_refusal(self._exchange, status, verdict):
             return None
@@ -132,7 +135,9 @@ class Preparation:
             return Outgoing(decision)
         if request.entries is not self._incoming.request.entries:
             decision = replace(decision, action=Action.COMPACTED)
-        is_changed = decision.action is not Action.PASSTHROUGH or bool(chain and chain.rewritten)
+        is_changed = (
+            decision.action is not Action.PASSTHROUGH or self._drops_thinking or bool(chain and chain.rewritten)
+        )
         options = request.body.get("stream_options") or {}
         is_narrated = exchange.client.is_open_webui and self._services.settings.openwebui.enabled
         asks_usage = (
@@ -145,7 +150,8 @@ class Preparation:
         )
         if not is_changed and not asks_usage:
             return Outgoing(decision)
-        body = rewrite(request, decision.layout, cache_marker(exchange.provider.upstream.address, request.model))
+        marker = cache_marker(exchange.provider.upstream.address, request.model)
+        body = rewrite(request, decision.layout, marker, drops_thinking=self._drops_thinking)
         if chain:
             del body["previous_response_id"]
         if asks_usage:

@@ -50,8 +50,8 @@ class Services:
         self.usage = Usage(settings, database)
         note = self.usage.note
         self.calls = ModelCalls(settings, note)
-        self.vectors = Vectors(settings, database, note)
-        self.passages = PassageVectors(self.vectors, settings.planner.passage_tokens)
+        self.vectors = Vectors(settings, database, note, self.lull)
+        self.passages = PassageVectors(self.vectors, self.lull, settings.planner.passage_tokens)
         self.summaries = Summaries(settings, database, self.calls, self.lull, note)
         self.images = Images(settings, database, self.calls, self.vectors, note)
         self.memory = Memory(settings, database, self.calls, self.vectors, note)
@@ -59,7 +59,7 @@ class Services:
         self.retention.listeners.append(self._drop_work)
 
     def _empty_caches(self, owner: str) -> None:
-        for part in (self.reader, self.chains, self.folder, self.vectors, self.summaries, self.images):
+        for part in (self.reader, self.chains, self.folder, self.passages, self.vectors, self.summaries, self.images):
             part.forget(owner)
         # They are filed before the body has said who the user is.
         self.histories.clear()

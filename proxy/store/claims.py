@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import Connection, delete
+from sqlalchemy import Connection, delete, update
 
 from proxy.store.database import Database, insert
 from proxy.store.tables.base import claims
@@ -25,3 +25,8 @@ def claim(database: Database, owner: str, work: str, seconds: float) -> bool:
 
 def release(database: Database, owner: str, work: str) -> None:
     database.attempt(lambda connection: connection.execute(delete(claims).filter_by(owner=owner, work=work)))
+
+
+def extend_claim(database: Database, owner: str, work: str, seconds: float) -> None:
+    statement = update(claims).filter_by(owner=owner, work=work).values(until=time.time() + seconds)
+    database.attempt(lambda connection: connection.execute(statement))

@@ -14,7 +14,6 @@ from proxy.conversation.layout import Summary
 from proxy.store.batches import batches
 from proxy.store.database import Database, insert, upsert
 from proxy.store.scope import Scope
-from proxy.store.tables.base import claims
 from proxy.store.tables.summaries import summaries
 from proxy.store.tables.summaries import summary_accounts as accounts
 
@@ -100,11 +99,6 @@ def reserve(database: Database, scope: Scope, tokens: int, share: float) -> bool
 
 def settle(database: Database, scope: Scope, difference: int) -> None:
     database.attempt(lambda connection: _charge(connection, scope, difference))
-
-
-def extend_claim(database: Database, owner: str, work: str, seconds: float) -> None:
-    statement = update(claims).filter_by(owner=owner, work=work).values(until=time.time() + seconds)
-    database.attempt(lambda connection: connection.execute(statement))
 
 
 def _charge(connection: Connection, scope: Scope, tokens: int, *conditions: Any) -> bool:

@@ -4,10 +4,9 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
-from proxy.store.claims import claim, release
+from proxy.store.claims import claim, extend_claim, release
 from proxy.store.database import Database
 from proxy.store.scope import Scope
-from proxy.store.summaries import extend_claim
 
 _LOOKS = 5
 

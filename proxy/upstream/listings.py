@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from proxy.upstream.window import Window, known_input_limit
+from proxy.wire.body import objects
 
 OLLAMA, LLAMA_CPP, LM_STUDIO = "ollama", "llama.cpp", "lmstudio"
 _OWNERS = {"llamacpp": LLAMA_CPP, "vllm": "vllm", "sglang": "sglang"}
@@ -45,7 +46,7 @@ class Listing:
 
 
 def model_entries(document: object) -> list[dict[str, Any]]:
-    entries = _objects(document if isinstance(document, list) else _at(document, "data"))
+    entries = objects(document if isinstance(document, list) else _at(document, "data"))
     return [entry for entry in entries if isinstance(entry.get("id"), str)]
 
 
@@ -73,7 +74,7 @@ def add_ollama(listing: Listing, document: object) -> bool:
     if not isinstance(document, dict) or document.keys() != {"models"}:
         return False
     listing.server = OLLAMA
-    for entry in _objects(document["models"]):
+    for entry in objects(document["models"]):
         if isinstance(name := entry.get("name") or entry.get("model"), str):
             listing.models[name] = _window(entry.get("context_length"))
     return True
@@ -91,14 +92,14 @@ def add_llama_cpp(listing: Listing, document: object) -> bool:
 
 def add_lm_studio(listing: Listing, document: object) -> bool:
     """Adds an `/api/v1/models` reply, and says whether it was one."""
-    entries = [entry for entry in _objects(_at(document, "models")) if "loaded_instances" in entry]
+    entries = [entry for entry in objects(_at(document, "models")) if "loaded_instances" in entry]
     if not entries:
         return False
     listing.server = LM_STUDIO
     for entry in entries:
         loaded = {
             str(instance.get("id")): window
-            for instance in _objects(entry["loaded_instances"])
+            for instance in objects(entry["loaded_instances"])
             if (window := _window(_at(instance, "config", "context_length")))
         }
         listing.models[str(entry.get("key"))] = min(loaded.values(), key=lambda w: w.tokens, default=None)
@@ -138,7 +139,3 @@ def _at(value: object, *path: str) -> object:
     for name in path:
         value = value.get(name) if isinstance(value, dict) else None
     return value
-
-
-def _objects(value: object) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

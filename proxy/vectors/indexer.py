@@ -20,12 +20,12 @@ _PAUSE_SECONDS = 0.5
 
 
 class Indexer:
-    def __init__(self, settings: VectorSettings, database: Database, note: Note) -> None:
+    def __init__(self, settings: VectorSettings, database: Database, note: Note, give_way: Callable[[], None]) -> None:
         self.embedder = Embedder(settings, self._adopt)
         self.store = VectorStore(database, self.embedder.identity, settings.cache_mb << 20)
         self.backlog = Backlog(settings.queue_mb << 20)
         self.version = 0
-        self._note = note
+        self._note, self._give_way = note, give_way
         # Held to store vectors and to delete them, so that nothing deleted is written back.
         self.writing = threading.Lock()
         self._thread = threading.Thread(target=self._work_off_backlog, name="embedding", daemon=True)
@@ -52,6 +52,7 @@ class Indexer:
 
     def _work_off_backlog(self) -> None:
         while batch := self.backlog.take(self.embedder.backend.batch_size):
+            self._give_way()
             try:
                 is_finished = self._index_batch(batch)
             except Exception:

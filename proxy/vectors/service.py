@@ -8,6 +8,7 @@ from cachetools import LRUCache
 
 from proxy.access.identity import Caller
 from proxy.exchange.activity import Note
+from proxy.exchange.lull import Lull
 from proxy.settings.schema import Settings
 from proxy.store.database import Database
 from proxy.store.scope import LASTING, Scope
@@ -26,10 +27,10 @@ _RECENT_QUESTIONS = 256
 class Vectors:
     """Thread-safe. Only `want`, `knows` and the reports may be called on the event loop."""
 
-    def __init__(self, settings: Settings, database: Database, note: Note) -> None:
+    def __init__(self, settings: Settings, database: Database, note: Note, lull: Lull | None = None) -> None:
         self._settings = chosen = settings.vectors
         self._reranker = Reranker(chosen, chosen.reranker) if chosen.enabled and chosen.reranker else None
-        self._indexer = Indexer(chosen, database, note)
+        self._indexer = Indexer(chosen, database, note, (lull or Lull()).give_way)
         self._embedder, self._store, self._backlog = self._indexer.embedder, self._indexer.store, self._indexer.backlog
         # Names the back end and model, so that vectors are never mixed. Empty when they are off.
         self.model = self._embedder.identity if chosen.enabled else ""

@@ -80,6 +80,11 @@ def parse_object(data: bytes, object_at: Callable[[str, int], tuple[Json, int]] 
     return body
 
 
+def objects(value: object) -> list[Json]:
+    """The objects in what should be a list of them."""
+    return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
+
+
 def serialise(value: object) -> bytes:
     # Half a surrogate pair becomes its JSON escape.
     return _encode(value).encode("utf-8", "backslashreplace")

@@ -4,7 +4,7 @@ import json
 
 from proxy.conversation.items import Item, Keep, Kind
 from proxy.wire.api import Api, build_item, read_call
-from proxy.wire.body import Json
+from proxy.wire.body import Json, objects
 from proxy.wire.chat import read_message
 from proxy.wire.content import Content, Meter, is_part, read_content, string
 from proxy.wire.tools import measure_tools
@@ -76,8 +76,7 @@ def _call(entry: Json, kind: str, meter: Meter) -> Item:
 
 
 def _logs(entry: Json) -> str:
-    outputs = entry["outputs"] if isinstance(entry.get("outputs"), list) else ()
-    return "\n".join(string(output.get("logs")) for output in outputs if isinstance(output, dict))
+    return "\n".join(string(output.get("logs")) for output in objects(entry.get("outputs")))
 
 
 def _result(entry: Json, kind: str, meter: Meter) -> Item:

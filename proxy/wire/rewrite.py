@@ -12,7 +12,7 @@ from proxy.wire.request import Request
 _MAX_MARKERS = 4
 
 
-def rewrite(request: Request, layout: Layout, marker: Json | None = None) -> Json:
+def rewrite(request: Request, layout: Layout, marker: Json | None = None, *, drops_thinking: bool = False) -> Json:
     """`marker` is the upstream's cache marker, to put after the digest."""
     api, conversation, fold = request.api, request.conversation, layout.fold
     positions, sources = layout.positions(len(conversation)), conversation.sources
@@ -35,9 +35,9 @@ def rewrite(request: Request, layout: Layout, marker: Json | None = None) -> Jso
         else:
             content = with_suffix(entry.get(field), insert.text, api.text_part)
         entries[sources[insert.position]] = entry | {field: content}
-    if fold and fold.strips_thinking:
+    if stale := len(conversation) if drops_thinking else fold and fold.strips_thinking and fold.anchor:
         for at in positions:
-            if at < fold.anchor and conversation.items[at].kind is Kind.MODEL:
+            if at < stale and conversation.items[at].kind is Kind.MODEL:
                 if stripped := api.without_thinking(entries[sources[at]]):
                     entries[sources[at]] = stripped
                 else:

@@ -4,7 +4,7 @@ import json
 from typing import Any, NamedTuple
 
 from proxy.text.chunks import sentences
-from proxy.wire.body import Json
+from proxy.wire.body import Json, objects
 from proxy.wire.content import Meter, string
 
 # Characters left to a tool's description and to a parameter's, tried in turn.
@@ -43,8 +43,7 @@ def _is_mcp(tool: object, meter: Meter) -> bool:
 
 def has_hosted_tools(body: Json) -> bool:
     """Whether the provider may run a tool itself, such as a web search."""
-    tools = body["tools"] if isinstance(body.get("tools"), list) else ()
-    kinds = (tool.get("type") for tool in tools if isinstance(tool, dict))
+    kinds = (tool.get("type") for tool in objects(body.get("tools")))
     return "web_search_options" in body or any(kind not in _RUN_BY_CLIENT for kind in kinds)
 
 

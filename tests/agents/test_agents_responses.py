@@ -105,6 +105,16 @@ def test_an_unknown_model_that_refuses_stale_thinking_gets_one_retry(provider, p
     assert [signatures(seen) for seen in provider.seen] == [["a"], [], []]
 
 
+def test_thinking_that_is_stale_without_a_fold_is_dropped_too(provider, proxy):
+    async def refuse(request, seen):
+        message = "Invalid `signature` in `thinking` block: bound to a different conversation."
+        return error(400, message) if signatures(seen) else None
+
+    provider.script = refuse
+    assert proxy.chat([user("Go."), *thoughtful("a")]).status_code == 200
+    assert [signatures(seen) for seen in provider.seen] == [["a"], []]
+
+
 @pytest.mark.parametrize(("own_markers", "added"), [(0, 1), (3, 0)])
 def test_a_marker_follows_the_digest_where_the_upstream_takes_one(provider, proxy, monkeypatch, own_markers, added):
     marker = {"cache_control": {"type": "ephemeral"}}
