@@ -10,7 +10,6 @@ from proxy.access.identity import Identities
 from proxy.exchange.lull import Lull
 from proxy.folding.capacities import Capacities
 from proxy.folding.folder import Folder
-from proxy.folding.passages import PassageVectors
 from proxy.images.service import Images
 from proxy.memory.service import Memory
 from proxy.models.calls import ModelCalls
@@ -24,6 +23,7 @@ from proxy.store.retention import Retention
 from proxy.store.writer import Writer
 from proxy.summaries.service import Summaries
 from proxy.usage.service import Usage
+from proxy.vectors.passages import PassageVectors
 from proxy.vectors.service import Vectors
 from proxy.wire.request import Reader
 from proxy.wire.resumed import Histories
