@@ -16,7 +16,6 @@ from proxy.planner.pins import instructions, others_pins, user_pins, whole
 from proxy.planner.quoting import DIGEST_TAG, defuse, quotes, wrap
 from proxy.planner.search import Search
 from proxy.planner.selection import Count, Selection
-from proxy.planner.statements import named
 from proxy.planner.steps import steps_of
 from proxy.planner.tiers import HEADING_TOKENS, Allowance, around, importance, tiers_for
 from proxy.planner.written import Written
@@ -155,7 +154,7 @@ class DigestBuilder:
         for position in statements.examined:
             if block.start <= position < block.end:
                 item = archive.items[position]
-                found.update(dict.fromkeys(named(item), 100 if item.kind is Kind.USER else 1))
+                found.update(dict.fromkeys(statements.named(position), 100 if item.kind is Kind.USER else 1))
         for statement in statements.all if with_numbers else ():
             if block.start <= statement.span.position < block.end:
                 found.update(value for value in statement.values if len(value) > 2)

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from operator import attrgetter
 
 import numpy as np
 
@@ -16,11 +15,10 @@ Count = Callable[[str], int]
 # Filling stops after so many candidates in a row did not fit.
 _PATIENCE = 12
 _BARS = 1.1
-_END = attrgetter("position", "end")
 
 
-def _contains(outer: Span, inner: Span) -> bool:
-    return outer.position == inner.position and outer.start <= inner.start and inner.end <= outer.end
+def _is_within(span: Span, others: list[Span]) -> bool:
+    return bool(others) and any(at == span.position and a <= span.start and span.end <= b for at, a, b in others)
 
 
 class Selection:
@@ -40,7 +38,7 @@ class Selection:
         return merged(self._held)
 
     def holds(self, span: Span) -> bool:
-        return any(_contains(held, span) for held in self._held[self._touching(span)])
+        return _is_within(span, self._held[self._touching(span)])
 
     def add(self, span: Span, limit: float) -> bool:
         """Takes the span unless the selection would then cost more than `limit`."""
@@ -48,9 +46,10 @@ class Selection:
         bundle: list[Span] = []
         while wanted:
             piece = wanted.pop()
-            if any(_contains(other, piece) for other in bundle) or self.holds(piece) or self._in_prompt(piece):
+            where = self._touching(piece)
+            if self._in_prompt(piece) or _is_within(piece, bundle + self._held[where]):
                 continue
-            cost += self._cost(piece)
+            cost += self._cost(piece, where)
             if self.tokens + cost > limit:
                 return False
             bundle.append(piece)
@@ -87,7 +86,9 @@ class Selection:
         return Excerpt(position, text, tokens, tuple(spans), round(quoted))
 
     def _touching(self, span: Span) -> slice:
-        first = bisect_left(self._held, (span.position, span.start), key=_END)
+        first = bisect_left(self._held, (span.position, span.start))
+        if first and (before := self._held[first - 1]).position == span.position and before.end >= span.start:
+            first -= 1
         return slice(first, bisect_left(self._held, (span.position, span.end + 1), first))
 
     def _hold(self, span: Span) -> None:
@@ -95,8 +96,8 @@ class Selection:
             span = Span(span.position, min(span.start, touching[0].start), max(span.end, touching[-1].end))
         self._held[where] = [span]
 
-    def _cost(self, span: Span) -> float:
-        touching = self._held[where := self._touching(span)]
+    def _cost(self, span: Span, where: slice) -> float:
+        touching = self._held[where]
         overlap = sum(min(span.end, other.end) - max(span.start, other.start) for other in touching)
         rate = self.archive.rates[span.position]
         rate *= _BARS if self.archive.items[span.position].kind is Kind.RESULT else 1

@@ -42,6 +42,11 @@ def _reading(item: Item, after: int) -> Reading:
 
 
 @per_item
+def _stamp_values(item: Item, end: int) -> list[str]:
+    return read(item.text[:end]).values if end else []
+
+
+@per_item
 def _marked(item: Item, after: int) -> list[tuple[int, int, Cue, tuple[str, ...], frozenset[int]]]:
     text = item.text[after:]
     return [
@@ -50,15 +55,11 @@ def _marked(item: Item, after: int) -> list[tuple[int, int, Cue, tuple[str, ...]
     ]
 
 
-def named(item: Item) -> list[str]:
-    return _reading(item, 0).values
-
-
 class Statements:
     """Tool output is never read here, so it cannot become a rule."""
 
     def __init__(self, items: Sequence[Item], stamp_ends: dict[int, int]) -> None:
-        self._items = items
+        self._items, self._stamp_ends = items, stamp_ends
         self.examined = sorted([*(at for at, item in enumerate(items) if is_typed(item)), *_short_answers(items)])
         self.all = [
             Statement(Span(at, start, end), cues, found, topic, items[at].kind is Kind.USER)
@@ -77,6 +78,11 @@ class Statements:
         }
         for correction in corrections[-_MAX_CORRECTIONS:]:
             self.stale |= dict.fromkeys(correction.stale, correction.span)
+
+    def named(self, position: int) -> list[str]:
+        """A message's dates, codes and names, with those of its time stamp."""
+        item, after = self._items[position], self._stamp_ends.get(position, 0)
+        return [*dict.fromkeys([*_stamp_values(item, after), *_reading(item, after).values])]
 
     def corrections_of(self, span: Span, text: str) -> list[Span]:
         """What must come with this text. An echo of an old value, by anyone, needs the correction too."""

@@ -7,7 +7,6 @@ from proxy.conversation.layout import Span, Summary
 from proxy.planner.archive import Scores
 from proxy.planner.quoting import defuse
 from proxy.planner.selection import Count, Selection
-from proxy.planner.statements import named
 from proxy.planner.tiers import HEADING_TOKENS, Allowance
 from proxy.text.chunks import sentences
 
@@ -43,7 +42,8 @@ class Written:
         limit, stale, done = self.tokens + self._selection.tokens + room, self._archive.statements.stale, set()
         for summary in self._best_first([summary for summary in written if summary.end - summary.start == 1], scores):
             item, left = self._archive.items[summary.start], limit - self.tokens - self._selection.tokens
-            names = [name for name in named(item) if name not in summary.text and name not in stale][:_MICRO_NAMES]
+            named = self._archive.statements.named(summary.start)
+            names = [name for name in named if name not in summary.text and name not in stale][:_MICRO_NAMES]
             ending = f" Mentions: {'; '.join(names)}" if names else ""
             label = f"Summary of {summary.start + 1} ({item.kind.value}):"
             if self._add(summary, label, min(each, left / 2), left / 2, ending):

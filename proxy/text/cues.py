@@ -42,8 +42,10 @@ _DIGIT = re.compile(r"[0-9]")
 _ADDRESS_HINT = re.compile(r"[@/\\]|\.\w")
 _LIST_NUMBER = re.compile(r"[#* ]{0,6}\d{1,2}[.)、](?!\d)")
 _QUESTION_MARK = re.compile(r"[?؟\u037e՞፧]\W{0,8}$|^\W{0,3}¿")
+# The look-behind comes second, since a pattern that opens with a class is searched for faster.
 _CASED_WORD = re.compile(
-    rf"(?<![{CASED}\d_])[^\W\d_a-zа-я\u0530-\u1dff\u1f00-\U0010ffff][{CASED}\d]*+(?:(?:[-&]|'(?=[A-Z]))[{CASED}]++)*+"
+    rf"[^\W\d_a-zа-я\u0530-\u1dff\u1f00-\U0010ffff](?<![{CASED}\d_].)"
+    rf"[{CASED}\d]*+(?:(?:[-&]|'(?=[A-Z]))[{CASED}]++)*+"
 )
 _TITLE = re.compile(r"[「『《〈【“«\"]([^\n「『《〈【“«」』》〉】”»\"]{2,60})[」』》〉】”»\"]")
 _OPENING = re.compile(r"^[\W\d_]*$|[:|][\W_]*$|[\"“(]$")
@@ -79,7 +81,7 @@ def question_share(text: str) -> float:
     for _, sentence in _sentences(text):
         total += len(sentence)
         if _QUESTION_MARK.search(sentence) or any(
-            phrase.kind == "question" and phrase.pattern.search(sentence) for phrase in phrases.candidates(sentence)
+            phrase.kind == "question" and any(phrase.found_in(sentence)) for phrase in phrases.candidates(sentence)
         ):
             asking += len(sentence)
     return asking / total if total else 0.0
@@ -104,10 +106,10 @@ def _read(sentence: str) -> tuple[int, list[_Found]]:
     dates: list[tuple[int, int]] = []
     for phrase in phrases.candidates(sentence):
         if phrase.kind == "date":
-            dates += map(re.Match.span, phrase.pattern.finditer(sentence))
+            dates += map(re.Match.span, phrase.found_in(sentence))
         elif phrase.kind == "command" and _QUESTION_MARK.search(sentence):
             continue
-        elif (cue := _PHRASE_CUES.get(phrase.kind)) and not cues & cue.value and phrase.pattern.search(sentence):
+        elif (cue := _PHRASE_CUES.get(phrase.kind)) and not cues & cue.value and any(phrase.found_in(sentence)):
             cues |= cue.value
     found = _values_in(sentence, dates)
     for _, _, cue in found:

@@ -7,7 +7,7 @@ each word maps to a bit set of the phrase slots that it can fill.
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, cached_property, reduce
+from functools import cache, partial, reduce
 from itertools import chain
 from operator import add, or_
 
@@ -16,8 +16,6 @@ from proxy.text.memo import WordMemo
 from proxy.text.scripts import SPACED
 
 _LETTER = f"[{SPACED}]"
-_BEFORE = f"(?-i:(?<!{_LETTER}))"
-_AFTER = f"(?-i:(?!{_LETTER}))"
 _SPACED_RUN = re.compile(rf"\*?{_LETTER}+\*?")
 _DIGIT = re.compile(r"\d")
 _CHECKED_SLOTS = 3
@@ -54,27 +52,36 @@ class Phrase:
         self.kind = kind
         self._slots = slots
         self._lists = lists
+        self._patterns: dict[bool, re.Pattern[str]] = {}
 
-    @cached_property
-    def pattern(self) -> re.Pattern[str]:
-        """Matches in simplified text."""
+    def pattern(self, *, only_ascii: bool) -> re.Pattern[str]:
+        """Matches in simplified text. The full class of letters takes most of the time to compile."""
+        if only_ascii not in self._patterns:
+            self._patterns[only_ascii] = self._compile("[A-Za-z]" if only_ascii else _LETTER)
+        return self._patterns[only_ascii]
+
+    def found_in(self, text: str) -> Iterator[re.Match[str]]:
+        return self.pattern(only_ascii=text.isascii()).finditer(text)
+
+    def _compile(self, letter: str) -> re.Pattern[str]:
+        choice = partial(self._choice, f"(?-i:(?<!{letter}))", f"(?-i:(?!{letter}))")
         source = ""
         gap = ""
         for slot in self._slots:
             if slot == "^":
-                source += rf"{_CLAUSE_START}(?:{self._choice('{lead}')}[ ,、،]{{0,3}}){{0,3}}"
+                source += rf"{_CLAUSE_START}(?:{choice('{lead}')}[ ,、،]{{0,3}}){{0,3}}"
             elif slot == "$":
                 source += _MARKS[slot]
             elif slot.startswith("!"):
-                source += rf"(?! {{0,3}}{self._choice(slot[1:])})"
+                source += rf"(?! {{0,3}}{choice(slot[1:])})"
             elif slot.startswith("["):
-                source += f"(?:{gap}{self._choice(slot[1:-1])})?" if gap else f"(?:{self._choice(slot[1:-1])} ?)?"
+                source += f"(?:{gap}{choice(slot[1:-1])})?" if gap else f"(?:{choice(slot[1:-1])} ?)?"
             else:
-                source += gap + self._choice(slot)
+                source += gap + choice(slot)
                 gap = " {0,3}"
         return re.compile(source, re.IGNORECASE)
 
-    def _choice(self, slot: str) -> str:
+    def _choice(self, word_start: str, word_end: str, slot: str) -> str:
         if slot in _FIGURES or slot in _MARKS:
             return _FIGURES.get(slot) or _MARKS[slot]
         groups = defaultdict(list)
@@ -83,7 +90,7 @@ class Phrase:
             edges = (bool(_SPACED_RUN.match(option[:2])), bool(_SPACED_RUN.match(option.rstrip("*")[-1:])))
             groups[edges].append(body if option == option.lower() else f"(?-i:{body})")
         choices = [
-            f"{_BEFORE if before else ''}(?:{'|'.join(bodies)}){_AFTER if after else ''}"
+            f"{word_start if before else ''}(?:{'|'.join(bodies)}){word_end if after else ''}"
             for (before, after), bodies in groups.items()
         ]
         return f"(?:{'|'.join(choices) or '(?!)'})"
@@ -138,6 +145,8 @@ class _Index:
 
     def _word_bits(self, word: str) -> int:
         word = word.lower()
+        if _SPACED_RUN.fullmatch(word) and "*" not in word:
+            return self._bits_of_run(word)
         keys = ["0"] if _DIGIT.search(word) else []
         rest = _SPACED_RUN.sub("", word)
         keys += rest
@@ -146,9 +155,14 @@ class _Index:
         return reduce(or_, filter(None, chain(map(self.bits.get, set(keys)), runs)), 0)
 
     def _run_bits(self, run: str) -> int:
-        starts = (key for key in self._starts.get(run[:2], ()) if run.startswith(key[:-1]))
-        ends = (key for key in self._ends.get(run[-2:], ()) if run.endswith(key[1:]))
-        return reduce(or_, map(self.bits.__getitem__, chain(starts, ends)), self.bits.get(run, 0))
+        bits = self.bits.get(run, 0)
+        for key in self._starts.get(run[:2], ()):
+            if run.startswith(key[:-1]):
+                bits |= self.bits[key]
+        for key in self._ends.get(run[-2:], ()):
+            if run.endswith(key[1:]):
+                bits |= self.bits[key]
+        return bits
 
 
 _index = cache(_Index)

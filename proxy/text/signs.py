@@ -28,7 +28,7 @@ def without(kind: str, text: str) -> str:
 @cache
 def _patterns(kind: str, only_latin: bool) -> list[re.Pattern[str]]:
     return [
-        Phrase(kind, line.split(), language.lists).pattern
+        Phrase(kind, line.split(), language.lists).pattern(only_ascii=only_latin)
         for language in lexicon.languages()
         for line in re.split(r"[|\n]", simplify(language.memory.get(kind, "")))
         if (re.search("[a-z]", line) if only_latin else line.strip())

@@ -217,4 +217,4 @@ def test_question_share():
 
 def test_every_phrase_compiles_and_names_known_lists():
     for phrase in phrases._index().phrases:
-        assert "(?!)" not in phrase.pattern.pattern
+        assert "(?!)" not in phrase.pattern(only_ascii=False).pattern
