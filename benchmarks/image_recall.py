@@ -8,13 +8,10 @@ It needs the sentence-transformers extra. PHOTOS is the skimage/data folder of a
 import argparse
 import base64
 import mimetypes
-import sys
 import tempfile
 import tomllib
 from collections import Counter
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from support.histories import chatter
 from support.pictures import Talk, urls_in

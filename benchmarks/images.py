@@ -6,13 +6,10 @@ uv run python -m benchmarks.images
 import base64
 import random
 import statistics
-import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 import psutil
 from support.pictures import Talk, png

@@ -7,12 +7,9 @@ Chats go to a stand-in provider, so that only memory's own calls take the model'
 
 import argparse
 import re
-import sys
 import tempfile
 import tomllib
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from support.histories import assistant, user
 from support.memories import Person

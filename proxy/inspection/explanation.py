@@ -9,11 +9,11 @@ from proxy.folding.folder import Action, Decision, Folder, unchanged
 from proxy.inspection.fates import Fates
 from proxy.planner.budget import Capacity, budget_for
 from proxy.providers.registry import Providers, configured
+from proxy.settings.address import Address
 from proxy.settings.schema import Settings
 from proxy.store.layouts import Branch, Layouts, Stored
 from proxy.store.scope import Scope
 from proxy.upstream import catalog
-from proxy.upstream.address import Address
 from proxy.upstream.window import Window
 from proxy.wire.api import Api
 from proxy.wire.body import Json

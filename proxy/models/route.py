@@ -6,8 +6,8 @@ from functools import cached_property
 
 from proxy.exchange.exchange import Exchange
 from proxy.http import JSON_TYPE
+from proxy.settings.address import Address
 from proxy.settings.models import ModelChoice
-from proxy.upstream.address import Address
 from proxy.upstream.client import Upstream, read_whole
 from proxy.upstream.discovery import Discovery
 from proxy.upstream.headers import USER_AGENT, Headers, credential_headers

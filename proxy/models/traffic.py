@@ -12,8 +12,8 @@ from proxy.models.breaker import Breaker
 from proxy.models.route import Route
 from proxy.models.turns import Turns
 from proxy.models.wording import Habits
+from proxy.settings.address import Address
 from proxy.settings.models import WriterSettings
-from proxy.upstream.address import Address
 from proxy.wire.body import Json
 
 # People restart their own servers with other models and windows.

@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from proxy.access.exposure import is_loopback
 from proxy.providers.registry import configured
+from proxy.settings.address import Address
 from proxy.settings.schema import Settings
 from proxy.settings.team import ProviderSettings
-from proxy.upstream.address import Address
 from proxy.upstream.headers import SECRET_NAME
 
 _SECRET_IN_QUERY = re.compile(r"(^|&)([^=&]*(key|token|secret)|sig|code)=", re.I)

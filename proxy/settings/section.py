@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 from pydantic_settings import NoDecode
 
-from proxy.upstream.address import Address
+from proxy.settings.address import Address
 
 
 def _split(value: object) -> object:

@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from proxy.upstream.address import Address
+from proxy.settings.address import Address
 from proxy.upstream.window import Window, known_input_limit
 
 if TYPE_CHECKING:

@@ -15,8 +15,8 @@ import aiohttp
 import httpx
 
 from proxy.errors import ProxyError, bad_request
+from proxy.settings.address import Address
 from proxy.upstream.account import Account
-from proxy.upstream.address import Address
 from proxy.upstream.headers import USER_AGENT, Headers
 from proxy.upstream.stalls import Transport
 

@@ -1,7 +1,7 @@
 """What the start-up message says about the upstream."""
 
+from proxy.settings.address import Address
 from proxy.upstream import catalog
-from proxy.upstream.address import Address
 from proxy.upstream.listings import LLAMA_CPP, LM_STUDIO, OLLAMA, Listing
 from proxy.upstream.probes import Survey
 

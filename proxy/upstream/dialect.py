@@ -2,7 +2,7 @@
 
 import re
 
-from proxy.upstream.address import Address
+from proxy.settings.address import Address
 
 # Dates (-20260101) and sizes (-1m, -7b) are not versions.
 _VERSION = r"(?P<major>\d{1,2})(?:[-._](?P<minor>\d{1,2}))?(?![\da-z])"

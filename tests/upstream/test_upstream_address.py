@@ -1,7 +1,7 @@
 import pytest
 
 from proxy.errors import ProxyError
-from proxy.upstream.address import Address
+from proxy.settings.address import Address
 
 AZURE = "https://acme.openai.azure.com"
 

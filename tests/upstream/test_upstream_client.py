@@ -9,7 +9,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from proxy.errors import ProxyError
-from proxy.upstream.address import Address
+from proxy.settings.address import Address
 from proxy.upstream.client import Upstream
 from proxy.upstream.headers import request_headers, response_headers
 

@@ -1,6 +1,6 @@
 import pytest
 
-from proxy.upstream.address import Address
+from proxy.settings.address import Address
 from proxy.upstream.dialect import binds_thinking, cache_marker
 
 

@@ -5,8 +5,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
+from proxy.settings.address import Address
 from proxy.upstream import catalog, discovery, probes
-from proxy.upstream.address import Address
 from proxy.upstream.client import Upstream
 from proxy.upstream.discovery import Discovery
 from proxy.upstream.window import Window
