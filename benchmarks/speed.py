@@ -113,7 +113,8 @@ async def fairness():
 
     huge = encode([*Writer(0).chat(1_000_000), user("What did I say first?")])
     async with running() as rig:
-        await served(rig, hello(0))
+        # The first requests compile patterns.
+        await requests(asyncio.ensure_future(asyncio.sleep(1)))
         for name, work in (("alone", asyncio.sleep(4)), ("beside the fold", fold_and_embed())):
             busy = asyncio.ensure_future(work)
             for kind, times in zip(

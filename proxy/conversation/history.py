@@ -5,8 +5,19 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
 from proxy.conversation.items import Item, Kind
+
+
+class _Units(NamedTuple):
+    """The units of the first `length` positions, and what is needed to go on from there."""
+
+    length: int
+    starts: list[int]
+    callers: dict[str, int]
+    in_step: bool = False
+    reasoned: bool = False
 
 
 class Conversation:
@@ -16,19 +27,34 @@ class Conversation:
     """
 
     def __init__(self, sent: Sequence[Item], captioned: int = 0) -> None:
-        self.sent = sent
         self.captioned = captioned  # how many images have a description: they add to the text but not to the hash
-        self.sources = [index for index, item in enumerate(sent) if item.kind is not Kind.SYSTEM]
-        self.items = [sent[index] for index in self.sources]
-        self.system = [index for index, item in enumerate(sent) if item.kind is Kind.SYSTEM]
-        self.system_tokens = sum(sent[index].tokens for index in self.system)
-        self._tokens_before = [0, *accumulate([item.tokens for item in self.items])]
-        self._known_keys = [b""]
+        self.sent: list[Item] = []
+        self.items: list[Item] = []
+        self.sources: list[int] = []  # each position's index in `sent`
+        self.system: list[int] = []
+        self.system_tokens, self._tokens_before = 0, [0]
+        self._known_keys, self._known_units = [b""], _Units(0, [], {})
+        self._add(sent)
 
     def extended(self, more: Sequence[Item]) -> "Conversation":
-        longer = Conversation([*self.sent, *more])
-        longer._known_keys = self._known_keys
+        """Only the new items are looked at."""
+        longer = Conversation(())
+        longer.sent, longer.items, longer.sources, longer.system = self.sent, self.items, self.sources, self.system
+        longer.system_tokens, longer._tokens_before = self.system_tokens, self._tokens_before
+        longer._known_keys, longer._known_units = self._known_keys, self._known_units
+        longer._add(more)
         return longer
+
+    def _add(self, more: Sequence[Item]) -> None:
+        """Makes new lists, since a shorter conversation may share the old ones."""
+        numbered = list(enumerate(more, len(self.sent)))
+        spoken = [item for item in more if item.kind is not Kind.SYSTEM]
+        self.sent, self.items = [*self.sent, *more], self.items + spoken
+        self.sources = self.sources + [index for index, item in numbered if item.kind is not Kind.SYSTEM]
+        self.system = self.system + [index for index, item in numbered if item.kind is Kind.SYSTEM]
+        self.system_tokens += sum(item.tokens for item in more if item.kind is Kind.SYSTEM)
+        totals = list(accumulate([item.tokens for item in spoken], initial=self._tokens_before[-1]))
+        self._tokens_before = self._tokens_before + totals[1:]
 
     def __len__(self) -> int:
         return len(self.items)
@@ -47,10 +73,9 @@ class Conversation:
 
     @cached_property
     def unit_starts(self) -> list[int]:
-        starts: list[int] = []
-        callers: dict[str, int] = {}
-        in_step = reasoned = False
-        for position, item in enumerate(self.items):
+        known, starts, callers, in_step, reasoned = self._known_units
+        starts, callers = list(starts), dict(callers)
+        for position, item in enumerate(self.items[known:], known):
             if item.kind is Kind.RESULT and starts:
                 # Whatever stands between a call and its result joins their unit.
                 while starts[-1] > callers.get(item.answers or "", position):
@@ -65,6 +90,7 @@ class Conversation:
             reasoned |= item.reasoning
             for call in item.calls:
                 callers[call.id] = position
+        self._known_units = _Units(len(self.items), starts, callers, in_step, reasoned)
         return starts
 
     def unit_at(self, position: int) -> range:

@@ -49,6 +49,7 @@ def test_statements_are_found(text, statements):
         *("Hi!", "Thanks, that's great.", "ok", "I see, thank you", "Danke!", "谢谢你", "Спасибо большое!", "👍"),
         *("What is the capital of France?", "Am I allergic to peanuts?", "how do i boil an egg", "Wo wohne ich?"),
         *("Write a poem about the sea.", "Tell me a joke", "I need a regex for dates.", "I'm so tired"),
+        *("Say hello", "Describe a sunset.", "Convert 3 miles to km."),
         *("My tea has gone cold again.", "I'm at the airport.", "I tried it and my shell hangs.", "I'll check later."),
         *("If I lived in Paris I would cycle.", "Imagine I am a doctor. I work nights.", "假如我是医生。"),
         *("Translate this: I live in Rome.", '"I live in Rome"', "> I live in Rome."),
