@@ -40,6 +40,7 @@ _BEST, _FEEDBACK_TERMS = 5, 20
 _RERANKED, _RERANK_WEIGHT = 60, 3.0
 # So far below the best in log-odds, a passage is not worth its tokens.
 _DEPTH = 9.0
+_ECHOES = 3
 _DIGIT = re.compile(r"\d")
 
 
@@ -69,7 +70,23 @@ def ranked(search: Search, embedded: tuple[Embedded, Vectors] | None, models: Mo
         candidates = _top(worth, _RERANKED)
         scores = models.rerank(search.query.text, [archive.text(archive.span(p)) for p in candidates.tolist()])
         worth[candidates[: len(scores)]] += _RERANK_WEIGHT * np.array(scores)
-    return _top(worth, int((worth > floor).sum()))
+    return _without_echoes(archive, _top(worth, int((worth > floor).sum())))
+
+
+def _without_echoes(archive: Archive, order: Indexes) -> Indexes:
+    """Only the best few of a message that was sent again and again. A "Yes" beside a match is among them."""
+    wordings = archive.remembered(_wordings)[order]
+    grouped = np.argsort(wordings, kind="stable")
+    ranks = np.arange(len(order)) - wordings[grouped].searchsorted(wordings[grouped])
+    return order[np.sort(grouped[ranks < _ECHOES])]
+
+
+def _wordings(archive: Archive) -> Indexes:
+    """For each passage, the same one in the last message that is exactly like its own."""
+    last = {item.fingerprint: at for at, item in enumerate(archive.items)}
+    alike = np.array([last[item.fingerprint] for item in archive.items], np.intp)[archive.position]
+    wordings: Indexes = np.arange(len(archive)) - archive.firsts[archive.position] + archive.firsts[alike]
+    return wordings
 
 
 def _top(scores: Scores, count: int) -> Indexes:

@@ -36,6 +36,12 @@ def test_an_insert_is_replayed_in_its_place_after_a_restart(provider, start_prox
     assert provider.last.items[-1] == user("Thanks again.")
 
 
+def test_an_insert_is_not_filled_with_a_message_that_keeps_coming(provider, proxy):
+    proxy.chat([user(FACT), assistant("How nice."), *[user("Go on."), assistant("And so on.")] * 900, QUESTION])
+    assert FACT in provider.last.text
+    assert provider.last.items[-1]["content"].count("Go on.") == 3
+
+
 def test_a_new_system_prompt_and_moved_cache_markers_keep_the_fold(provider, proxy):
     marked = user([{"type": "text", "text": "Thanks.", "cache_control": {"type": "ephemeral"}}])
     proxy.chat([system("It is 10:01."), *HISTORY, marked])
