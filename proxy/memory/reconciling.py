@@ -12,7 +12,13 @@ from proxy.text.wording import adds_values, is_negated
 from proxy.wire.content import string
 
 _ACTIONS = ["update", "duplicate", "merge", "new"]
-_DECISION = shape(new=INTEGER, action={"type": "string", "enum": _ACTIONS}, old=list_of(INTEGER), text=STRING)
+# Given room for a text where none is needed, a small model explains itself until it is cut off.
+_DECISION = {
+    "anyOf": [
+        shape(new=INTEGER, action={"type": "string", "enum": ["update", "duplicate", "new"]}, old=list_of(INTEGER)),
+        shape(new=INTEGER, action={"type": "string", "enum": ["merge"]}, old=list_of(INTEGER), text=STRING),
+    ]
+}
 _TOKENS_PER_DECISION = 150
 
 
