@@ -26,6 +26,7 @@ _FRAMING = 32
 _AFTER_OVERFLOW = 0.9
 # Ollama states a window only once the model is loaded, and cuts a longer prompt in silence.
 _UNLOADED_WINDOW = 2048
+_TEMPERATURE = 0.1
 _PASSING = ("unreachable", "server_error")
 _WORTH_ANOTHER_TRY = (*_PASSING, "rate_limited", "gave_way")
 _NOTHING = Usage(0, 0, 0)
@@ -114,7 +115,9 @@ class Helper:
     def _body(self, job: Job, limit: int) -> Json:
         route, habits = self._route, self._line.habits
         field = (route.api is CHAT and habits.limit_field) or route.limit_field
-        return {"model": self.model, **body_for(job, route.api, habits), field: limit}
+        # Small models lose facts at the default. Hosted ones may refuse another, and thinking ones may loop.
+        sampling = {"temperature": _TEMPERATURE} if route.discovery.server and not habits.thinks else {}
+        return {"model": self.model, **body_for(job, route.api, habits), **sampling, field: limit}
 
     async def _try(self, job: Job, tokens: int) -> str:
         limit = self._reply_limit(job, tokens)
