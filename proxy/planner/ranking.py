@@ -13,6 +13,7 @@ from proxy.planner.archive import Archive, Indexes, Scores, scaled
 from proxy.planner.meaning import Embedded, Models, Vectors
 from proxy.planner.quoting import LABEL_TOKENS
 from proxy.planner.search import Search
+from proxy.text import signs
 from proxy.text.terms import term_ids
 
 
@@ -46,7 +47,7 @@ _DIGIT = re.compile(r"\d")
 
 def ranked(search: Search, embedded: tuple[Embedded, Vectors] | None, models: Models | None) -> Indexes:
     archive, terms = search.archive, frozenset(search.query.weights)
-    speaker = _by_named_speaker(archive, terms)
+    speaker = _by_named_speaker(archive, terms, search.query.text)
     best = _top(search.own + search.near + 0.3 * speaker, _BEST)
     by_message = np.zeros(len(archive.items) + 1)
     np.maximum.at(by_message, archive.position, search.own)
@@ -100,10 +101,13 @@ def _traits(archive: Archive) -> tuple[Scores, ...]:
     return figures, np.log1p(archive.first_uses()), *lengths
 
 
-def _by_named_speaker(archive: Archive, terms: frozenset[int]) -> Scores:
+def _by_named_speaker(archive: Archive, terms: frozenset[int], question: str) -> Scores:
+    """With no other name, "I" names the user. Beside a "you", it may be about what they were told."""
     named = np.zeros(len(archive.items))
     for name, positions in archive.headings.speakers.items():
         named[positions] = not terms.isdisjoint(term_ids(name))
+    if not named.any() and signs.has("personal", question):
+        return np.where(archive.by_user, 0.5 if signs.has("second_person", question) else 1.0, 0.0)
     return named[archive.position]
 
 

@@ -1,9 +1,8 @@
-"""Texts that wait for their vectors. Conversations take turns, so that a long one holds up no other."""
+"""Texts that wait for their vectors. The conversation that has had fewest goes next, so long ones hold up none."""
 
 import contextlib
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -20,6 +19,7 @@ class Work:
     scope: Scope
     texts: dict[str, None] = field(default_factory=dict)
     asked_at: float = field(default_factory=time.time)
+    batches: int = 0  # taken so far
 
 
 class Backlog:
@@ -28,7 +28,6 @@ class Backlog:
     def __init__(self, max_characters: int) -> None:
         self._room = max_characters
         self._waiting: dict[Scope, Work] = {}
-        self._turns: deque[Scope] = deque()
         self._running: set[Work] = set()
         self._changed = threading.Condition()
         self._is_closed = False
@@ -42,8 +41,6 @@ class Backlog:
         with self._changed:
             if self._room <= 0:
                 return False
-            if scope not in self._waiting:
-                self._turns.append(scope)
             if scope not in self._waiting or not self._waiting[scope].texts:
                 self._waiting[scope] = Work(caller, scope)
             waiting = self._waiting[scope].texts
@@ -57,15 +54,14 @@ class Backlog:
         """The next conversation's first texts, which wait on until they are `done`. None once closed."""
         with self._changed:
             while not self._is_closed:
-                if not self._turns:
-                    self._changed.wait()
-                elif (work := self._waiting[self._turns[0]]).texts:
-                    self._turns.rotate(-1)
+                self._waiting = {scope: work for scope, work in self._waiting.items() if work.texts}
+                if self._waiting:
+                    work = min(self._waiting.values(), key=lambda work: work.batches)
+                    work.batches += 1
                     batch = replace(work, texts=dict.fromkeys(islice(work.texts, count)))
                     self._running.add(batch)
                     return batch
-                else:
-                    del self._waiting[self._turns.popleft()]
+                self._changed.wait()
             return None
 
     def done(self, batch: Work, *, is_finished: bool) -> None:

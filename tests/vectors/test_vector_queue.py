@@ -16,6 +16,17 @@ def test_texts_are_embedded_in_order_and_conversations_take_turns(vectors, embed
     assert vectors.version > version
 
 
+def test_a_new_conversation_catches_up_before_older_ones_go_on(vectors, embeddings):
+    embeddings.script = gate = Gate("old100")
+    vectors.want(ANNA, "old", [f"old{n}" for n in range(200)])
+    gate.wait_until_reached()
+    vectors.want(BEN, "new", new := [f"new{n}" for n in range(90)])
+    gate.open()
+    settle(vectors)
+    start = embeddings.texts.index("new0")
+    assert embeddings.texts[start : start + 90] == new
+
+
 def test_a_question_does_not_wait_behind_the_queue(vectors, embeddings):
     embeddings.script = gate = Gate("slow")
     vectors.want(ANNA, "chat", ["slow"])
