@@ -116,7 +116,8 @@ class Helper:
         route, habits = self._route, self._line.habits
         field = (route.api is CHAT and habits.limit_field) or route.limit_field
         # Small models lose facts at the default. Hosted ones may refuse another, and thinking ones may loop.
-        sampling = {"temperature": _TEMPERATURE} if route.discovery.server and not habits.thinks else {}
+        is_steered = route.discovery.server and habits.takes_temperature and not habits.thinks
+        sampling = {"temperature": _TEMPERATURE} if is_steered else {}
         return {"model": self.model, **body_for(job, route.api, habits), **sampling, field: limit}
 
     async def _try(self, job: Job, tokens: int) -> str:

@@ -23,6 +23,7 @@ class Habits:
     limit_field: str | None = None
     takes_schema: bool = True
     takes_effort: bool = True
+    takes_temperature: bool = True
     thinks: bool = False  # its reasoning counts against the reply limit
     window: int | None = None
 
@@ -33,6 +34,8 @@ class Habits:
             (self.limit_field,) = set(CHAT.reply_limit_fields) - limits
         elif sent.keys() & {"reasoning", "reasoning_effort"} and re.search(rb"reasoning|think", said, re.I):
             self.takes_effort = False
+        elif "temperature" in sent and b"temperature" in said:
+            self.takes_temperature = False
         elif sent.keys() & {"text", "response_format"} and _ABOUT_SCHEMA.search(said):
             self.takes_schema = False
         else:

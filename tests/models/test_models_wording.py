@@ -28,7 +28,7 @@ def test_a_call_is_one_plain_message_with_the_callers_key(proxy, provider):
     driver = Driver(proxy, headers={"Idempotency-Key": "1", "OpenAI-Project": "p"}, temperature=0.3)
     assert driver.ask() == "Noted."
     messages = [{"role": "user", "content": "Own call."}]
-    assert provider.last.body == {"model": "model", "messages": messages, "max_tokens": 50}
+    assert provider.last.body == {"model": "model", "messages": messages, "temperature": 0.1, "max_tokens": 50}
     assert provider.last.headers["Authorization"] == "Bearer sk-test"
     assert provider.last.headers["OpenAI-Project"] == "p" and "Idempotency-Key" not in provider.last.headers
     (note,) = driver.notes
@@ -44,6 +44,16 @@ def test_our_own_calls_and_questions_name_their_sender(proxy, provider):
     assert Driver(proxy, headers={"User-Agent": "the client"}).ask() == "Noted."
     assert [seen.headers["User-Agent"] for seen in provider.seen] == ["the client", "contextfold"]
     assert agents == ["contextfold"]
+    assert "temperature" not in provider.last.body, "this is no server that we know"
+
+
+def test_a_temperature_that_is_refused_is_left_out(proxy, provider):
+    async def refuse(request, seen):
+        return error(400, "invalid temperature: only 1 is allowed") if "temperature" in seen.body else None
+
+    driver, provider.script = Driver(proxy), refuse
+    assert driver.ask() == driver.ask() == "Noted."
+    assert ["temperature" in seen.body for seen in provider.seen[-3:]] == [True, False, False]
 
 
 def test_a_responses_caller_is_helped_through_responses(proxy, provider):
