@@ -12,7 +12,7 @@ from proxy.text.terms import term_ids
 # A long message states its question at one end; the middle is what was pasted.
 _EDGE_CHARS = 400
 # With no name and fewer terms than this, a question leans on the turn before it.
-_SELF_CONTAINED = 3
+_OWN_SUBJECT, _SELF_CONTAINED = 2, 3
 _EARLIER_WEIGHT = 0.4
 _TROUBLE_LINES = 5
 
@@ -44,7 +44,9 @@ def _question(asked: str, earlier: str) -> Query:
         return Query(asked, weights, asks)
     borrowed = dict.fromkeys(term_ids(earlier))
     weight = min(_EARLIER_WEIGHT, _SELF_CONTAINED / max(len(borrowed), 1))
-    return Query(f"{earlier[:_EDGE_CHARS]} {asked}", dict.fromkeys(borrowed, weight) | weights, asks)
+    # In an embedding, borrowed words cannot be weighed down, and drown a question with a subject of its own.
+    text = asked if len(weights) >= _OWN_SUBJECT else f"{earlier[:_EDGE_CHARS]} {asked}"
+    return Query(text, dict.fromkeys(borrowed, weight) | weights, asks)
 
 
 @per_item

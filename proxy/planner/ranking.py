@@ -37,7 +37,7 @@ _CLOSE, _CLOSE_BEFORE, _CLOSE_AFTER, _CLOSE_TO_BEST = 1.9, 0.8, 0.5, 1.15
 _TOOL_OUTPUT = -1.0
 # A pasted document is no less likely to hold an answer than a long reply is.
 _LONG_MESSAGE_TOKENS = 600
-_BEST, _FEEDBACK_TERMS = 5, 20
+_BEST, _CLOSEST, _FEEDBACK_TERMS = 5, 2, 20
 _RERANKED, _RERANK_WEIGHT = 60, 3.0
 # So far below the best in log-odds, a passage is not worth its tokens.
 _DEPTH = 9.0
@@ -56,17 +56,18 @@ def ranked(search: Search, embedded: tuple[Embedded, Vectors] | None, models: Mo
         *(_feedback(archive, best, terms), speaker, _at_named_time(archive, terms), *archive.remembered(_traits)),
     )
     worth = np.array(_WITH_VECTORS if embedded else _LEXICAL) @ np.array(signals) + _TOOL_OUTPUT * archive.by_tool
+    matches = best[search.own[best] > 0]
     if embedded:
         vectors, question = embedded
         close = vectors.closeness(question)
         alike = vectors.closeness(vectors.centre_of(_top(close + search.own + 0.3 * speaker, _BEST)))
         beside = np.convolve(close, (_CLOSE_AFTER, _CLOSE, _CLOSE_BEFORE))[1:-1]
         worth += beside + _CLOSE_TO_BEST * alike
+        matches = np.append(matches, _top(close, _CLOSEST))
     worth[archive.repeated] = -np.inf
     # However the other signs fall, the plain best matches come first.
-    matches = best[(search.own[best] > 0) & ~archive.repeated[best]]
     floor = worth.max() - _DEPTH
-    worth[matches] = worth.max()
+    worth[matches[~archive.repeated[matches]]] = worth.max()
     if models:
         candidates = _top(worth, _RERANKED)
         scores = models.rerank(search.query.text, [archive.text(archive.span(p)) for p in candidates.tolist()])

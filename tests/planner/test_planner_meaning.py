@@ -38,3 +38,13 @@ def test_a_short_chat_is_not_embedded(start_proxy, embeddings):
     proxy.chat([user(FACT), assistant("Oh dear."), QUESTION])
     proxy.stop()
     assert embeddings.texts == []
+
+
+def test_a_question_about_me_puts_my_own_words_before_the_assistants(provider, start_proxy):
+    mine, history = "The canal route was muddy.", chatter(5000)
+    for n in range(24):
+        history += [*chatter(600, n + 3), user(mine if n == 12 else "More."), assistant("Oh.")]
+        history += [*chatter(600, n + 30), user("More."), assistant(f"Canal route {n}.")]
+    proxy = start_proxy(planner={"insert_tokens": 150})
+    proxy.chat([*history, *chatter(9000, 2), user("Which canal route did I take?")])
+    assert mine in recalled(provider)
