@@ -5,13 +5,14 @@ from typing import NamedTuple
 from proxy.conversation.items import Kind
 from proxy.memory.asking import STRING, ask, quoted, shape
 from proxy.memory.content import is_standing, tidied
-from proxy.memory.speech import clauses, is_personal
+from proxy.memory.speech import asserted, clauses, is_personal
 from proxy.memory.turns import Turn
 from proxy.models.calls import Helper
 from proxy.text import signs
 from proxy.text.cues import question_share
 from proxy.text.secrets import holds_secret
 from proxy.text.wording import adds_values, is_negated, normalised, terms
+from proxy.vectors.language import is_foreign
 from proxy.wire.content import string
 
 _PROPOSAL = shape(quote=STRING, memory=STRING, kind={"type": "string", "enum": ["fact", "instruction", "passing"]})
@@ -40,13 +41,17 @@ def borne_out(proposals: list[object], turn: Turn) -> list[Fact]:
 def _fact(proposal: dict[str, object], turn: Turn) -> Fact | None:
     content, kind = tidied(string(proposal.get("memory"))), proposal.get("kind")
     source = _source(string(proposal.get("quote")), turn.speech.statements)
-    if kind == "passing" or not terms(content) & terms(source) or holds_secret(content):
+    # Small models answer in English, whatever they are told.
+    is_translated = is_foreign(source) and bool(terms(content)) and not is_foreign(content)
+    if kind == "passing" or not (is_translated or terms(content) & terms(source)) or holds_secret(content):
+        return None
+    if is_translated and not any(asserted(content)):  # the rules are fullest in English
         return None
     # The memory may draw on more sentences than it quotes.
     further = terms(content) - terms(source)
     source = " ".join(each for each in turn.speech.statements if each in source or terms(each) & further)
-    if not _is_faithful(content, source, turn):
-        # The model chose the sentence well enough to share its words, but changed what it says.
+    if is_translated or not _is_faithful(content, source, turn):
+        # The model chose the sentence, but its wording cannot be trusted.
         if not is_personal(source):
             return None
         content = source

@@ -77,7 +77,7 @@ def speech_in(words: str, *, is_answer: bool = False) -> Speech:
                 # "Forget that I'm vegan for a moment" sets a fact aside, and a deletion cannot be undone.
                 wishes += [] if signs.has("for_a_while", sentence) else [wish]
             else:
-                found = [part for part in _asserted(sentence) if follows or _may_be_about_user(part)]
+                found = [part for part in asserted(sentence) if follows or _may_be_about_user(part)]
                 statements += found
                 follows = bool(found)
     return Speech(tuple(statements), tuple(wishes))
@@ -124,7 +124,7 @@ def _wish_in(sentence: str) -> Wish | None:
     return Wish(subject, is_sweeping) if subject and not moves_on else None
 
 
-def _asserted(sentence: str) -> Iterator[str]:
+def asserted(sentence: str) -> Iterator[str]:
     """The runs of clauses that neither ask, nor set a task, nor tell of the moment."""
     parts = clauses(sentence)
     if question_share(sentence):
