@@ -25,6 +25,8 @@ def hub(folder, stopping, monkeypatch, tmp_path):
         monkeypatch.delenv(name)
     monkeypatch.setenv("HF_ENDPOINT", hub.url)
     monkeypatch.setenv("HF_HOME", str(tmp_path / "huggingface"))
+    # This process has read the variable already, and would find the real model in its user's cache.
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "huggingface" / "hub"))
     return hub
 
 
