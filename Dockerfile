@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 RUN pip install --no-cache-dir "uv==0.14.*"
 WORKDIR /source
 ENV UV_PROJECT_ENVIRONMENT=/opt/contextfold UV_COMPILE_BYTECODE=1 UV_PYTHON_DOWNLOADS=never UV_NO_CACHE=1
@@ -10,7 +10,7 @@ COPY migrations migrations
 COPY proxy proxy
 RUN uv sync --locked --no-dev --extra postgres --no-editable
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --home-dir /data --no-create-home contextfold \
     && install --directory --owner contextfold --group contextfold --mode 700 /data
 COPY --from=build /opt/contextfold /opt/contextfold

@@ -27,7 +27,7 @@ class Connection:
     started: bool = False
 
     @classmethod
-    def of(cls, request: Request) -> "Connection":
+    def of(cls, request: Request) -> Connection:
         """For FastAPI routes, which read the request through it and answer by their own means."""
         return cls(request.scope, request.receive, empty_send)
 

@@ -7,7 +7,6 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Awaitable
-from typing import TypeVar
 
 from proxy.cli.failure import Failure
 from proxy.cli.options import settings_from
@@ -20,8 +19,6 @@ from proxy.inspection.verdict import Verdict
 from proxy.settings.schema import Settings
 from proxy.tokens.text import tokenizer_for
 from proxy.upstream.window import Window
-
-Result = TypeVar("Result")
 
 LOST, WRONG = 1, 3  # 2 is any command that could not run
 _WINDOWS_DEEP = 4
@@ -99,7 +96,7 @@ def _state_cost(requests: int, each: int, agreed: bool) -> None:
             raise Failure("stopped. Nothing was sent to the model.")
 
 
-async def _patiently(work: Awaitable[Result]) -> Result:
+async def _patiently[Result](work: Awaitable[Result]) -> Result:
     task, began = asyncio.ensure_future(work), time.monotonic()
     try:
         while not (await asyncio.wait([task], timeout=_TICK_SECONDS))[0]:

@@ -8,7 +8,7 @@ _EXPLAIN = """Shows where a saved request's tokens go, and what would be kept, s
 It uses no network."""
 
 
-def add_commands(commands: "_SubParsersAction[ArgumentParser]", shared: ArgumentParser) -> None:
+def add_commands(commands: _SubParsersAction[ArgumentParser], shared: ArgumentParser) -> None:
     check = commands.add_parser("check", parents=[shared], help="test folding on your own model", description=_CHECK)
     check.add_argument("--upstream", metavar="URL", help="the provider's base URL")
     check.add_argument("--model", metavar="NAME", help="default: the upstream's only model")

@@ -18,7 +18,7 @@ def add_user_flags(parser: ArgumentParser) -> None:
     which.add_argument("--tenant", metavar="NAME", help="a client key's name, or a tenant from `memories users`")
 
 
-def add_commands(commands: "_SubParsersAction[ArgumentParser]", shared: ArgumentParser) -> None:
+def add_commands(commands: _SubParsersAction[ArgumentParser], shared: ArgumentParser) -> None:
     about = "see and change what is remembered about a user"
     top = commands.add_parser("memories", help=about, epilog=_EXAMPLES, formatter_class=RawDescriptionHelpFormatter)
     verbs = top.add_subparsers(dest="verb", required=True, title="commands", metavar="COMMAND")

@@ -6,7 +6,7 @@ from pathlib import Path
 from proxy.cli.memories_flags import add_user_flags
 
 
-def add_commands(commands: "_SubParsersAction[ArgumentParser]", shared: ArgumentParser) -> None:
+def add_commands(commands: _SubParsersAction[ArgumentParser], shared: ArgumentParser) -> None:
     store = commands.add_parser("store", help="see, back up, copy or delete what is stored")
     actions = store.add_subparsers(dest="action", required=True, title="actions", metavar="ACTION")
 

@@ -36,7 +36,7 @@ class Conversation:
         self._known_keys, self._known_units = [b""], _Units(0, [], {})
         self._add(sent)
 
-    def extended(self, more: Sequence[Item]) -> "Conversation":
+    def extended(self, more: Sequence[Item]) -> Conversation:
         """Only the new items are looked at."""
         longer = Conversation(())
         longer.sent, longer.items, longer.sources, longer.system = self.sent, self.items, self.sources, self.system

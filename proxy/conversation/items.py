@@ -4,7 +4,7 @@ import enum
 import functools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Concatenate, NamedTuple
 
 
 class Kind(enum.Enum):
@@ -84,11 +84,7 @@ class Item:
         return self.text_tokens + sum(call.tokens for call in self.calls) + self.caption_tokens
 
 
-Rest = ParamSpec("Rest")
-Value = TypeVar("Value")
-
-
-def per_item(work: Callable[Concatenate[Item, Rest], Value]) -> Callable[Concatenate[Item, Rest], Value]:
+def per_item[**Rest, Value](work: Callable[Concatenate[Item, Rest], Value]) -> Callable[Concatenate[Item, Rest], Value]:
     """Keeps a result with its item, so that a turn pays only for its new text. Arguments go by position."""
 
     @functools.wraps(work)

@@ -48,7 +48,7 @@ def listed(answer: str, field: str) -> list[Any] | None:
 
     try:
         value = json_repair.loads(_THOUGHT.sub("", answer)[:_LONGEST_ANSWER])
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     # Several values amid prose come back as a list, and the answer is the last.
     for candidate in reversed(value) if isinstance(value, list) else [value]:

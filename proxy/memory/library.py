@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from sqlalchemy import Connection
 
@@ -21,7 +20,6 @@ from proxy.store.memory_changes import Changes
 from proxy.text.wording import terms
 from proxy.vectors.service import Vectors
 
-Result = TypeVar("Result")
 MAX_FOUND = 1000
 
 
@@ -34,7 +32,7 @@ class Library:
         self.views = Views(self.clock)
         self.shelves = Shelves(database, vectors, self.settings.preloaded_vectors, settings.limits.cache_mb << 17)
 
-    def change(self, caller: Caller, work: Callable[[Changes], Result]) -> Result:
+    def change[Result](self, caller: Caller, work: Callable[[Changes], Result]) -> Result:
         def transact(connection: Connection) -> tuple[Result, list[str]]:
             changes = self.lock(connection, caller)
             return work(changes), changes.gone

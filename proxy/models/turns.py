@@ -4,11 +4,9 @@ import asyncio
 import contextlib
 from collections.abc import Callable, Coroutine, Iterator
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from proxy.models.job import CallFailed
-
-T = TypeVar("T")
 
 # A background call costs a live chat its cached prompt, so it may do that once in so many requests,
 TURNS_BETWEEN = 8
@@ -39,7 +37,7 @@ class Turns:
             self._last_request, self._cached_tokens = monotonic(), max(self._cached_tokens, tokens)
             self._changed.set()
 
-    async def when_idle(self, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    async def when_idle[T](self, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
         async with self._one_at_a_time:
             while (seconds := self._seconds_to_wait()) != 0:
                 self._changed.clear()

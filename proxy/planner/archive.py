@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,6 @@ Scores = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Indexes = NDArray[np.intp]
 
-Value = TypeVar("Value")
 
 _K1, _B = 1.2, 0.6
 
@@ -96,7 +95,7 @@ class Archive:
     def texts(self) -> list[str]:
         return [text for item in self.items for text in passage_texts(item, self._passage_tokens)]
 
-    def remembered(self, work: Callable[["Archive"], Value]) -> Value:
+    def remembered[Value](self, work: Callable[[Archive], Value]) -> Value:
         """Keeps a result for the later turns that search this archive."""
         if work not in self._memo:
             self._memo[work] = work(self)
@@ -115,8 +114,7 @@ class Archive:
 
     def rarity(self, holders: int | Indexes) -> Scores:
         """BM25's inverse document frequency, for a term that so many passages hold."""
-        rarity: Scores = np.log1p((len(self) - holders + 0.5) / (holders + 0.5))
-        return rarity
+        return np.asarray(np.log1p((len(self) - holders + 0.5) / (holders + 0.5)))
 
     def first_uses(self) -> Indexes:
         """For each passage, how many terms occur there for the first time."""

@@ -28,7 +28,7 @@ class Embedded:
         centred = vector - self._mean
         cosines = (self.vectors @ centred - self._mean @ centred) / self._lengths
         known = cosines[self.ready]
-        return np.where(self.ready, (cosines - known.mean()) / (3 * known.std() + 1e-6), 0).astype(np.float64)
+        return np.asarray(np.where(self.ready, (cosines - known.mean()) / (3 * known.std() + 1e-6), 0), np.float64)
 
     def lead_of_best(self, vector: Vectors) -> float:
         """A difference of cosines, since models disagree on the cosine of unrelated texts."""

@@ -51,7 +51,7 @@ class Address:
     """The Authorization value made from the URL's user and password."""
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str) -> Address:
         # The text may hold a key, so no message repeats it.
         text = text.strip().strip("\"'`<>“”‘’").strip()
         if not text:

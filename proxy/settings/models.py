@@ -21,7 +21,7 @@ class ModelChoice(Section):
     """That model's window in tokens, if its provider does not state it."""
 
     @model_validator(mode="after")
-    def _key_has_a_url(self) -> "ModelChoice":
+    def _key_has_a_url(self) -> ModelChoice:
         if self.key and not self.url:
             raise ValueError("key needs url, the provider that the key is for")
         return self

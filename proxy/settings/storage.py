@@ -38,7 +38,7 @@ class StorageSettings(Section):
             return None
         try:
             parsed = make_url(text)
-        except (ArgumentError, ValueError):
+        except ArgumentError, ValueError:
             raise ValueError("it must look like postgresql://user:password@host:5432/database") from None
         if parsed.get_backend_name() not in ("postgresql", "postgres"):
             raise ValueError("it must begin with postgresql://. For SQLite, leave it out and set data_dir")

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Connection, Table, delete, select
 from sqlalchemy.dialects import postgresql, sqlite
@@ -21,7 +21,6 @@ from proxy.store.sqlite import FILE_NAME, Sqlite
 from proxy.store.tables import base
 
 log = logging.getLogger(__name__)
-Result = TypeVar("Result")
 Insert = sqlite.Insert | postgresql.Insert
 
 _CHAT_WAIT_SECONDS, _DURABLE_WAIT_SECONDS = 1.0, 5.0
@@ -50,7 +49,7 @@ class Database:
     def fault(self) -> Fault | None:
         return self._condition.fault
 
-    def attempt(self, work: Callable[[Connection], Result]) -> Result | None:
+    def attempt[Result](self, work: Callable[[Connection], Result]) -> Result | None:
         """Runs `work` in a transaction, and again if a deadlock or a restart of the server undid that.
 
         None if the database fails: a chat goes on without it, and does not wait for it a second time.
@@ -74,7 +73,7 @@ class Database:
 
         return bool(self.attempt(write))
 
-    def run(self, work: Callable[[Connection], Result]) -> Result:
+    def run[Result](self, work: Callable[[Connection], Result]) -> Result:
         """Like `attempt`, but what `work` wrote is on disk when this returns, or it raises a 503 with the cause."""
         if self.fault and self.fault.needs_restart:
             raise _unavailable(self.problem)
@@ -133,7 +132,7 @@ class Database:
     def close(self) -> None:
         self.backend.engine.dispose()
 
-    def _transact(self, work: Callable[[Connection], Result], wait_seconds: float, *, durable: bool) -> Result:
+    def _transact[Result](self, work: Callable[[Connection], Result], wait_seconds: float, *, durable: bool) -> Result:
         tries_left = 3
         while True:
             if not self._is_open:

@@ -29,7 +29,7 @@ class Mark(NamedTuple):
     fingerprint: bytes
 
     @classmethod
-    def at(cls, conversation: Conversation, position: int) -> "Mark":
+    def at(cls, conversation: Conversation, position: int) -> Mark:
         return cls(position, conversation.items[position - 1].fingerprint if position else b"")
 
     def is_passed_by(self, conversation: Conversation) -> bool:

@@ -5,10 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import ParamSpec
 
 log = logging.getLogger(__name__)
-Arguments = ParamSpec("Arguments")
 
 _RECENT_SECONDS = 10
 
@@ -26,7 +24,7 @@ class Writer:
     def is_overflowing(self) -> bool:
         return time.monotonic() < self._overflows_until
 
-    def submit(
+    def submit[**Arguments](
         self, write: Callable[Arguments, object], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Future[object]:
         """If the queue is full, the write is dropped and its result is None."""

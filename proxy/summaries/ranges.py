@@ -36,7 +36,7 @@ class Sizes:
     summary: int
 
     @classmethod
-    def of(cls, budget: int, window: int, settings: PlannerSettings) -> "Sizes":
+    def of(cls, budget: int, window: int, settings: PlannerSettings) -> Sizes:
         raw = max(min(settings.block_raw_tokens, int(_BUDGET_SHARE * budget)), 2 * _LEAST_SOURCE)
         summary = min(max(min(raw, window) // _SHRINK, _LEAST_SUMMARY), settings.block_tokens)
         return cls(budget, raw, min(raw, int(_SAFETY * window) - _PROMPT_TOKENS - reply_limit(summary)), summary)

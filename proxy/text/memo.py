@@ -1,15 +1,11 @@
 """A bounded cache for per-word work, whose hits cost one dict lookup."""
 
 from collections.abc import Callable
-from typing import TypeVar
-
-Word = TypeVar("Word", str, bytes)
-T = TypeVar("T")
 
 _LONGEST_WORD = 48
 
 
-class WordMemo(dict[Word, T]):
+class WordMemo[Word: (str, bytes), T](dict[Word, T]):
     """Computes missing words. Threads may share it: a race only repeats a computation."""
 
     def __init__(self, compute: Callable[[Word], T], capacity: int = 150_000) -> None:

@@ -150,7 +150,7 @@ class _Index:
         keys = ["0"] if _DIGIT.search(word) else []
         rest = _SPACED_RUN.sub("", word)
         keys += rest
-        keys += map(add, rest, rest[1:])
+        keys += map(add, rest, rest[1:], strict=False)
         runs = map(self._bits_of_run, _SPACED_RUN.findall(word.replace("*", " ")))
         return reduce(or_, filter(None, chain(map(self.bits.get, set(keys)), runs)), 0)
 

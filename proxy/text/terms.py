@@ -65,7 +65,7 @@ def _analyse(raw: str) -> list[int]:
     ids: list[int] = []
     for run, token in _TOKEN.findall(raw):
         if run:
-            ids += map(crc32, map(str.encode, map(add, run, run[1:]) if len(run) > 1 else run))
+            ids += map(crc32, map(str.encode, map(add, run, run[1:], strict=False) if len(run) > 1 else run))
         else:
             ids += _token_ids(token)
     return ids

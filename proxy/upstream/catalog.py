@@ -33,7 +33,7 @@ def look_up(address: Address, model: str) -> Window | None:
     return None
 
 
-def _candidates(providers: "list[Provider]", address: Address, model: str) -> "list[tuple[Provider, str]]":
+def _candidates(providers: list[Provider], address: Address, model: str) -> list[tuple[Provider, str]]:
     from genai_prices.data_snapshot import find_provider_by_id
 
     prefix, _, rest = model.partition("/")

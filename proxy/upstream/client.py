@@ -65,7 +65,7 @@ class Upstream:
     def _url(self, path: str, query: str) -> httpx.URL:
         try:
             return httpx.URL(self.address.url(path, self.account.clean_query(query)))
-        except (httpx.InvalidURL, UnicodeError):
+        except httpx.InvalidURL, UnicodeError:
             raise bad_request("The request's URL is too long or is not valid.") from None
 
     async def _send(

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Coroutine, Hashable
 from dataclasses import dataclass
 from time import monotonic
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from cachetools import LRUCache
 
@@ -17,7 +17,6 @@ from proxy.upstream.probes import Survey
 from proxy.upstream.window import Window
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 HOSTED_SECONDS = 3600.0
 LOCAL_SECONDS = 30.0
@@ -46,7 +45,7 @@ class _Answer:
     tried_hard: bool
 
 
-class _Flights(Generic[T]):
+class _Flights[T]:
     """One task per key at a time, shared by all who ask."""
 
     def __init__(self) -> None:

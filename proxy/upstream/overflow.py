@@ -126,7 +126,7 @@ def error_text(status: int, body: bytes) -> str:
 def _parse(text: str) -> object:
     try:
         return json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

@@ -118,5 +118,5 @@ async def ask(upstream: Upstream, url: str, headers: Headers, seconds: float, bo
         return Reply(problem=f"The upstream {upstream.address} sent a broken reply.")
     try:
         return Reply(response.status_code, json.loads(content) if response.is_success else None)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return Reply(response.status_code)

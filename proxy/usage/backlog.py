@@ -3,20 +3,17 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Generic, TypeVar
 
 from sqlalchemy import Connection
 
 from proxy.store.database import Database
 from proxy.store.usage_sample import Sample, Work
 
-Record = TypeVar("Record", Sample, Work)
-
 MAX_WAITING = 20_000
 _BATCH = 1000
 
 
-class Backlog(Generic[Record]):
+class Backlog[Record: (Sample, Work)]:
     """Any thread may `add`. The rest is for one thread at a time."""
 
     def __init__(

@@ -1,7 +1,6 @@
 """What each endpoint of /v1/context reads, and its answer."""
 
 import time
-from typing import TypeVar
 
 from proxy.errors import ProxyError, bad_request
 from proxy.store.scope import Scope
@@ -10,8 +9,6 @@ from proxy.store.usage_reads import UsageReads
 from proxy.usage import views
 from proxy.usage.branches import branches_of
 from proxy.wire.body import Json
-
-Found = TypeVar("Found")
 
 MAX_TURNS = 500
 BUCKET_SECONDS = {"1h": HOUR, "1d": 24 * HOUR}
@@ -65,7 +62,7 @@ def totals(reads: UsageReads, start: float | None, end: float | None, bucket_wid
     }
 
 
-def _found(value: Found | None, name: str, param: str | None = None) -> Found:
+def _found[Found](value: Found | None, name: str, param: str | None = None) -> Found:
     if value is None:
         message = f"No such {name} is on record for this key and user. It may have expired."
         raise ProxyError(404, "not_found", message, param)

@@ -5,7 +5,6 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from cachetools import LRUCache
 
@@ -24,7 +23,6 @@ from proxy.usage.measure import measure
 from proxy.usage.metrics import Metrics
 
 log = logging.getLogger(__name__)
-Result = TypeVar("Result")
 
 _WRITE_SECONDS = 1.0
 _EXPIRY_SECONDS = 600
@@ -74,7 +72,7 @@ class Usage:
             self._samples.write(self._database)
             self._work.write(self._database)
 
-    def read(self, owner: str, query: Callable[[UsageReads], Result]) -> Result:
+    def read[Result](self, owner: str, query: Callable[[UsageReads], Result]) -> Result:
         """Sees every request that this process has finished."""
         self.flush()
         return self._database.run(lambda connection: query(UsageReads(connection, owner)))

@@ -5,13 +5,12 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from proxy.vectors.backend import Progress, Refused, Unavailable
 from proxy.wire.body import Json
 
 log = logging.getLogger(__name__)
-Result = TypeVar("Result")
 Step = Callable[[Progress], None]
 
 FIRST_RETRY_SECONDS = 2.0
@@ -54,7 +53,7 @@ class Standby:
             self._changed.wait_for(lambda: not self._is_busy or self._is_closed or "download" in self._state)
             return self.is_ready
 
-    def within(self, seconds: float, call: Callable[[], Result]) -> Result | None:
+    def within[Result](self, seconds: float, call: Callable[[], Result]) -> Result | None:
         """None unless the model answers in time. While an answer is overdue, nobody else waits."""
         self.wake()
         if self._problem or self._is_closed or (self._overdue and not self._overdue.done()):
@@ -93,7 +92,7 @@ class Standby:
             self._changed.notify_all()
         self._pool.shutdown(wait=False)
 
-    def _guarded(self, call: Callable[[], Result]) -> Result | None:
+    def _guarded[Result](self, call: Callable[[], Result]) -> Result | None:
         try:
             if not self.wait():
                 return None

@@ -3,17 +3,12 @@
 import gzip
 import io
 import json
-import sys
 import zlib
 from collections.abc import Callable
+from compression import zstd
 from typing import Any
 
 from proxy.errors import ProxyError, bad_request
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 Json = dict[str, Any]
 

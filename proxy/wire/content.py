@@ -116,7 +116,7 @@ def read_arguments(value: object) -> dict[str, str]:
     if isinstance(value, str):
         try:
             parsed = json.loads(value)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             parsed = None
         if not isinstance(parsed, dict):
             return {"input": value}

@@ -90,7 +90,7 @@ def _is_worth_reading(block: bytes) -> bool:
 def parse_reply(data: bytes | str) -> Json:
     try:
         return _object(json.loads(data))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
 
 

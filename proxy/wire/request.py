@@ -58,7 +58,7 @@ class Request:
     def tokens(self) -> int:
         return self.fixed_tokens + self.conversation.tokens()
 
-    def with_reply_limit(self, limit: int) -> "Request":
+    def with_reply_limit(self, limit: int) -> Request:
         lowered = {name: limit for name in self.api.reply_limit_fields if self.body.get(name)}
         return replace(self, body=self.body | lowered)
 

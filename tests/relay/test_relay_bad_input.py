@@ -3,6 +3,7 @@
 import gzip
 import json
 import zlib
+from compression import zstd
 
 import pytest
 from aiohttp import web
@@ -13,7 +14,7 @@ from support.provider import Provider
 from support.proxy import Proxy
 
 from proxy.errors import ProxyError
-from proxy.wire.body import decompress, parse_object, zstd
+from proxy.wire.body import decompress, parse_object
 
 CHAT = "/v1/chat/completions"
 HELLO = [user("Hello")]

@@ -5,6 +5,7 @@ import gzip
 import json
 import threading
 import zlib
+from compression import zstd
 
 import openai
 import pytest
@@ -13,8 +14,6 @@ from support.histories import chatter, user
 from support.provider import error, event, stream
 from support.proxy import KEY, wait_for
 from support.sockets import connect, request_bytes
-
-from proxy.wire.body import zstd
 
 HELLO = [user("Hello")]
 WORD = event({"choices": [{"index": 0, "delta": {"content": "word"}}]})

@@ -17,7 +17,7 @@ def chunks_in(body):
     for line in body.split(b"\n"):
         try:
             data = json.loads(line.decode("utf-8", "replace")[5:].strip()) if line.startswith(b"data:") else None
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             continue
         found += [data] if isinstance(data, dict) else []
     return found

@@ -16,7 +16,7 @@ def require_extra(setting: str) -> None:
     if not find_spec("sentence_transformers"):
         raise ValueError(
             f"{setting} needs the sentence-transformers extra. In contextfold's folder, run: "
-            'pip install ".[sentence-transformers]"'
+            "uv sync --extra sentence-transformers"
         )
 
 

@@ -4,12 +4,10 @@ import contextlib
 import io
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from proxy.vectors.backend import Progress, Unavailable
 from proxy.vectors.local.protocol import Spec
-
-Found = TypeVar("Found")
 
 _WEIGHTS = "onnx/model_quantized.onnx"
 _WEIGHTS_IN_FOLDER = (_WEIGHTS, "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
@@ -17,7 +15,7 @@ _TOKENIZER = "tokenizer.json"
 _PERCENT_STEP = 20
 
 
-def local_first(spec: Spec, progress: Progress, get: Callable[[bool], Found]) -> Found:
+def local_first[Found](spec: Spec, progress: Progress, get: Callable[[bool], Found]) -> Found:
     """`get` takes whether to keep to local files. A model that is here already causes no request."""
     if Path(spec.source).is_absolute():
         return get(True)
