@@ -39,7 +39,7 @@ _TOOL_OUTPUT = -1.0
 _LONG_MESSAGE_TOKENS = 600
 _BEST, _CLOSEST, _FEEDBACK_TERMS = 5, 2, 20
 _RERANKED, _RERANK_WEIGHT = 60, 3.0
-# So far below the best in log-odds, a passage is not worth its tokens.
+# So far below the best few in log-odds, a passage is not worth its tokens. One that stands out sets no bar.
 _DEPTH = 9.0
 _ECHOES = 3
 _DIGIT = re.compile(r"\d")
@@ -65,8 +65,8 @@ def ranked(search: Search, embedded: tuple[Embedded, Vectors] | None, models: Mo
         worth += beside + _CLOSE_TO_BEST * alike
         matches = np.append(matches, _top(close, _CLOSEST))
     worth[archive.repeated] = -np.inf
+    floor = worth[_top(worth, _BEST)][-1] - _DEPTH
     # However the other signs fall, the plain best matches come first.
-    floor = worth.max() - _DEPTH
     worth[matches[~archive.repeated[matches]]] = worth.max()
     if models:
         candidates = _top(worth, _RERANKED)

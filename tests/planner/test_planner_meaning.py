@@ -48,3 +48,19 @@ def test_a_question_about_me_puts_my_own_words_before_the_assistants(provider, s
     proxy = start_proxy(planner={"insert_tokens": 150})
     proxy.chat([*history, *chatter(9000, 2), user("Which canal route did I take?")])
     assert mine in recalled(provider)
+
+
+def test_a_match_that_stands_out_does_not_keep_weak_ones_away(provider, start_proxy, embeddings):
+    weak = [f"Her {thing} came before all that." for thing in ("degree", "course", "stint", "break", "trip", "job")]
+    history = [*chatter(3000), user("I started my current job at Novatech in 2019."), assistant("Oh.")]
+    for n, sentence in enumerate(weak):
+        history += [*chatter(2000, n + 3), user(sentence), assistant("Oh.")]
+    history += chatter(9000, 2)
+    proxy = start_proxy(vectors=embeddings.settings())
+    proxy.chat([*history, user("Thanks.")])
+    wait_for(lambda: "Oh." in embeddings.texts and not proxy.http.get("/health").json()["vectors"]["waiting"])
+    proxy.stop()
+
+    question = user("How long had I worked before I started my current job at Novatech?")
+    start_proxy(vectors=embeddings.settings()).chat([*history, question])
+    assert [sentence for sentence in weak if sentence not in recalled(provider)] == []
