@@ -58,7 +58,8 @@ async def client(rig, number, until, counts):
 
 async def main(minutes):
     counts, sizes = Counter(), []
-    async with running(CONTEXTFOLD_LIMITS__CACHE_MB="64") as rig:
+    # Small caches are full early, so that any later growth is a leak.
+    async with running(CONTEXTFOLD_LIMITS__CACHE_MB="64", CONTEXTFOLD_VECTORS__CACHE_MB="4") as rig:
         until = time.monotonic() + 60 * minutes
         load = asyncio.gather(*(client(rig, number, until, counts) for number in range(CLIENTS)))
         while not (await asyncio.wait([load], timeout=6 * minutes))[0]:
