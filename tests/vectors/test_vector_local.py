@@ -7,7 +7,7 @@ import psutil
 import pytest
 from support.histories import user
 from support.hub import Hub, write_model
-from support.proxy import wait_for
+from support.proxy import ProxyProcess, wait_for
 from support.vectors import ANNA, has, settle
 
 from proxy.vectors.local import backend
@@ -53,6 +53,17 @@ def test_the_model_is_fetched_once_in_the_background_with_progress(start_vectors
     assert start_vectors(download=False).query("dog") is not None
     assert start_vectors().query("dog") is not None
     assert hub.requests == []
+
+
+def test_the_first_start_fetches_quietly_however_long_the_hubs_timeout(provider, hub, tmp_path, stopping):
+    env = {"CONTEXTFOLD_VECTORS__ENABLED": "true", "HF_HUB_ETAG_TIMEOUT": str(10**9)}
+    flags = ("--upstream", provider.url, "--data-dir", str(tmp_path / "data"))
+    proxy = stopping(ProxyProcess(tmp_path / "log", *flags, env=env))
+    wait_for(lambda: proxy.http.get("/health").json()["vectors"]["state"] in ("idle", "unavailable"), 60)
+    assert not proxy.http.get("/health").json()["vectors"].get("problem")
+    wait_for(lambda: not psutil.Process(proxy.process.pid).children(recursive=True))
+    proxy.stop()
+    assert "downloading, 100%" in proxy.log and "Warning" not in proxy.log
 
 
 def test_a_setting_forbids_the_download(start_vectors, hub):

@@ -7,6 +7,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
+
 from proxy.vectors.backend import Refused, Unavailable
 from proxy.vectors.local.files import onnx_files
 from proxy.vectors.local.protocol import Answer, Call, Channel, Spec
@@ -59,6 +61,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     channel = Channel(sys.stdin.buffer, os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # what libraries print must not land among the answers
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which is reported as leaked when we are killed
     worker = _Worker(channel)
     urgent, background = ThreadPoolExecutor(1), ThreadPoolExecutor(1, initializer=_give_way)
     for call in channel.received():
