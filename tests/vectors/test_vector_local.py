@@ -7,7 +7,7 @@ import psutil
 import pytest
 from support.histories import user
 from support.hub import Hub, write_model
-from support.proxy import ProxyProcess, wait_for
+from support.proxy import wait_for
 from support.vectors import ANNA, has, settle
 
 from proxy.vectors.local import backend
@@ -55,10 +55,8 @@ def test_the_model_is_fetched_once_in_the_background_with_progress(start_vectors
     assert hub.requests == []
 
 
-def test_the_first_start_fetches_quietly_however_long_the_hubs_timeout(provider, hub, tmp_path, stopping):
-    env = {"CONTEXTFOLD_VECTORS__ENABLED": "true", "HF_HUB_ETAG_TIMEOUT": str(10**9)}
-    flags = ("--upstream", provider.url, "--data-dir", str(tmp_path / "data"))
-    proxy = stopping(ProxyProcess(tmp_path / "log", *flags, env=env))
+def test_the_first_start_fetches_quietly_however_long_the_hubs_timeout(start_process, hub):
+    proxy = start_process(env={"CONTEXTFOLD_VECTORS__ENABLED": "true", "HF_HUB_ETAG_TIMEOUT": str(10**9)})
     wait_for(lambda: proxy.http.get("/health").json()["vectors"]["state"] in ("idle", "unavailable"), 60)
     assert not proxy.http.get("/health").json()["vectors"].get("problem")
     wait_for(lambda: not psutil.Process(proxy.process.pid).children(recursive=True))
