@@ -1,13 +1,9 @@
 """The connection to the upstream."""
 
 import asyncio
-import errno
-import os
 import re
-import socket
-import ssl
 import urllib.request
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from functools import lru_cache
 
@@ -17,6 +13,7 @@ import httpx
 from proxy.errors import ProxyError, bad_request
 from proxy.settings.address import Address
 from proxy.upstream.account import Account
+from proxy.upstream.causes import cause_of
 from proxy.upstream.headers import USER_AGENT, Headers
 from proxy.upstream.stalls import Transport
 
@@ -128,7 +125,7 @@ class Upstream:
             message = f"The upstream {self.address} sent no reply within {waits['read']:g} s."
             return ProxyError(504, "upstream_timeout", message + " If the model needs longer, raise timeouts.read.")
         route = f" through the proxy {self._proxy.url.host}" if self._proxy else ""
-        cause = _cause(error, waits["connect"])
+        cause = cause_of(error, waits["connect"])
         return ProxyError(502, "upstream_unreachable", f"Cannot reach the upstream {self.address}{route}: {cause}.")
 
 
@@ -186,32 +183,3 @@ def _environment_proxy(address: Address) -> httpx.Proxy | None:
             f"or add {address.host} to NO_PROXY."
         )
     return httpx.Proxy(url)
-
-
-def _cause(error: BaseException, connect_timeout: float) -> str:
-    for link in _chain(error):
-        if isinstance(link, httpx.TimeoutException):
-            return f"no connection within {connect_timeout:g} s"
-        if isinstance(link, aiohttp.ClientConnectorDNSError | socket.gaierror):
-            return "its host name was not found"
-        if isinstance(link, ssl.SSLCertVerificationError):
-            return "its TLS certificate is not trusted. For a private authority, set SSL_CERT_FILE"
-        if isinstance(link, ssl.SSLError):
-            return "the TLS handshake failed. If it speaks plain HTTP, begin its URL with http://"
-        if isinstance(link, aiohttp.ClientHttpProxyError):
-            return f"the proxy answered {link.status}"
-        if isinstance(link, aiohttp.ServerDisconnectedError | ConnectionResetError):
-            return "it closed the connection without a reply"
-        if isinstance(link, aiohttp.ClientResponseError | UnicodeError):
-            return "its reply is not valid HTTP"
-        if isinstance(link, OSError) and link.errno == errno.ECONNREFUSED:
-            return "connection refused. Check that it is running, and the port"
-        if isinstance(link, OSError) and link.errno in errno.errorcode:
-            return os.strerror(link.errno or 0).lower()
-    return f"the exchange failed ({type(error).__name__})"
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__
