@@ -11,9 +11,10 @@ from cachetools import LRUCache
 from sqlalchemy import Connection, delete, exists, select
 
 from proxy.caches import drop
-from proxy.store.database import Database, upsert
+from proxy.store.database import Database
 from proxy.store.scope import Scope
 from proxy.store.tables.folding import chain_items, chain_links
+from proxy.store.upserts import upsert
 from proxy.wire.api import content_hash
 from proxy.wire.body import Json, serialise
 

@@ -4,8 +4,9 @@ import time
 
 from sqlalchemy import Connection, delete, update
 
-from proxy.store.database import Database, insert
+from proxy.store.database import Database
 from proxy.store.tables.base import claims
+from proxy.store.upserts import insert
 
 
 def claim(database: Database, owner: str, work: str, seconds: float) -> bool:

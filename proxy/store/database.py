@@ -5,11 +5,9 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
 from typing import Any
 
 from sqlalchemy import Connection, Table, delete, select
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError
 
 from proxy.errors import ProxyError
@@ -19,15 +17,14 @@ from proxy.store.condition import FAILURES, Condition, cause_of
 from proxy.store.migration import NewerDatabase, migrate
 from proxy.store.sqlite import FILE_NAME, Sqlite
 from proxy.store.tables import base
+from proxy.store.upserts import insert, upsert
 
 log = logging.getLogger(__name__)
-Insert = sqlite.Insert | postgresql.Insert
 
 _CHAT_WAIT_SECONDS, _DURABLE_WAIT_SECONDS = 1.0, 5.0
 # A full disk still takes small writes, in the room that a failed one left.
 _PROOF_BYTES = 1 << 20
 _DEADLOCK = "40P01"
-_INSERTS: dict[str, Callable[[Table], Insert]] = {"sqlite": sqlite.insert, "postgresql": postgresql.insert}
 
 
 class Database:
@@ -194,21 +191,3 @@ def _secret(connection: Connection, name: str, fresh: bytes) -> bytes:
     if connection.scalar(query) is None:
         connection.execute(insert(connection, base.secrets).on_conflict_do_nothing(), {"name": name, "value": fresh})
     return bytes(connection.execute(query).scalar_one())
-
-
-def insert(connection: Connection, table: Table) -> Insert:
-    """An INSERT that takes ON CONFLICT clauses. Give those their arguments by name: the two orders differ."""
-    return _INSERTS[connection.dialect.name](table)
-
-
-def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-    if rows:
-        connection.execute(_upsert(connection.dialect.name, table), rows)
-
-
-@cache
-def _upsert(dialect: str, table: Table) -> Insert:
-    """Building it costs more than running it."""
-    statement = _INSERTS[dialect](table)
-    others = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
-    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=others)

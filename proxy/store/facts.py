@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, case, func, select
 
-from proxy.store.database import Database, insert
+from proxy.store.database import Database
 from proxy.store.tables.folding import model_facts
+from proxy.store.upserts import insert
 
 _WINDOW_COLUMNS = ("window", "window_is_guess", "window_expires")
 

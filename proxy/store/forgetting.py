@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, select
 
-from proxy.store.database import Database, upsert
+from proxy.store.database import Database
 from proxy.store.memory_forgetting import forget_chat, owner_queries
 from proxy.store.tables import tables_with
 from proxy.store.tables.base import forgettings
+from proxy.store.upserts import upsert
 
 CONVERSATION_ID = r"^conv_[0-9a-f]{24}$"
 

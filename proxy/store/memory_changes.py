@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import Connection, delete, select, update
 
 from proxy.errors import ProxyError
-from proxy.store.database import insert
 from proxy.store.memories import Entry, Wording, changed_since, entries, find, originals
 from proxy.store.tables.memories import memories, memory_inserts, memory_owners, memory_turns, memory_wordings
+from proxy.store.upserts import insert
 from proxy.text.wording import adds_values, normalised, terms
 
 _RESTATED_TERMS = 0.75

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
-from proxy.store.database import upsert
 from proxy.store.scope import Scope
 from proxy.store.tables.memories import memory_inserts as table
+from proxy.store.upserts import upsert
 
 Attached = dict[int, list[str]]  # memory ids by position
 

@@ -4,8 +4,8 @@ import time
 
 from sqlalchemy import Connection, select, update
 
-from proxy.store.database import insert
 from proxy.store.tables.memories import memory_turns as table
+from proxy.store.upserts import insert
 
 
 def claim_new(connection: Connection, owner: str, turn: bytes, said: float, seconds: float) -> bool:

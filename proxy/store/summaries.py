@@ -12,10 +12,11 @@ from proxy.conversation.history import Conversation
 from proxy.conversation.items import Item
 from proxy.conversation.layout import Summary
 from proxy.store.batches import batches
-from proxy.store.database import Database, insert, upsert
+from proxy.store.database import Database
 from proxy.store.scope import Scope
 from proxy.store.tables.summaries import summaries
 from proxy.store.tables.summaries import summary_accounts as accounts
+from proxy.store.upserts import insert, upsert
 
 _LOOKUP = select(summaries).where(
     summaries.c.owner == bindparam("owner"), summaries.c.opening.in_(bindparam("keys", expanding=True))

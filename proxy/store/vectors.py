@@ -12,10 +12,11 @@ from sqlalchemy import Connection, delete, select
 
 from proxy.caches import drop
 from proxy.store.batches import batches
-from proxy.store.database import Database, upsert
+from proxy.store.database import Database
 from proxy.store.scope import LASTING, Scope
 from proxy.store.tables.vectors import embedders, vectors
 from proxy.store.tombstones import was_forgotten
+from proxy.store.upserts import upsert
 
 Vector = NDArray[np.float32]  # of length 1, so that a dot product is the cosine
 
