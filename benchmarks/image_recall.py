@@ -28,7 +28,8 @@ def data_url(path: Path) -> str:
 
 def folded_album(proxy: Proxy, urls: list[str]) -> Talk:
     """The words around the photos say nothing about them, and no model describes them."""
-    wait_for(lambda: proxy.services.vectors.sees_images, 600)
+    vectors = proxy.services.vectors
+    wait_for(lambda: vectors.sees_images and vectors.status()["state"] == "ready", 600)
     talk = Talk("chat", proxy)
     for url in urls:
         talk.add("Look at this.", url)
